@@ -1,0 +1,1 @@
+"""Seeding, the Lloyd loop and the search for a better optimum."""

@@ -1,0 +1,53 @@
+"""How functions are compiled: lazily, without the GIL, and cached on disk where that is allowed."""
+
+import contextlib
+import functools
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core.caching import FunctionCache
+
+Compiled = Callable[..., Any]
+
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Without reference counts, passing an array or taking a view of it costs nothing.
+_INNER = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}
+
+
+@functools.cache
+def _sources_digest() -> str:
+    sources = sorted(Path(__file__).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+
+class _PackageCache(FunctionCache):
+    """Numba's cache, made stale by an edit to any kernel file: kernels inline each other."""
+
+    def __init__(self, function: Compiled) -> None:
+        super().__init__(function)
+        self._cache_file._source_stamp = _sources_digest()  # type: ignore[attr-defined]
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with contextlib.suppress(OSError):  # A full disk costs a recompilation, not the fit.
+            super().save_overload(signature, compiled)
+
+
+def kernel(function: Compiled) -> Compiled:
+    """Compile a function that Python calls. It may allocate arrays."""
+    dispatcher: Any = numba.njit(**_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # No folder is writable: compile in each process.
+        dispatcher._cache = _PackageCache(function)
+    return dispatcher
+
+
+def helper(function: Compiled) -> Compiled:
+    """Compile a function that only kernels call. It cannot allocate or return arrays."""
+    return numba.njit(**_INNER)(function)
+
+
+def inline(function: Compiled) -> Compiled:
+    """Compile a helper into its callers, so that its vectors stay in registers."""
+    return numba.njit(forceinline=True, **_INNER)(function)
