@@ -14,7 +14,8 @@ Compiled = Callable[..., Any]
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Without reference counts, passing an array or taking a view of it costs nothing.
-_INNER = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}
+_INNER: Any = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}
+INLINE: Any = _INNER | {"forceinline": True}
 
 
 @functools.cache
@@ -28,7 +29,7 @@ class _PackageCache(FunctionCache):
 
     def __init__(self, function: Compiled) -> None:
         super().__init__(function)
-        self._cache_file._source_stamp = _sources_digest()  # type: ignore[attr-defined]
+        self._cache_file._source_stamp = _sources_digest()
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with contextlib.suppress(OSError):  # A full disk costs a recompilation, not the fit.
@@ -50,4 +51,4 @@ def helper(function: Compiled) -> Compiled:
 
 def inline(function: Compiled) -> Compiled:
     """Compile a helper into its callers, so that its vectors stay in registers."""
-    return numba.njit(forceinline=True, **_INNER)(function)
+    return numba.njit(**INLINE)(function)

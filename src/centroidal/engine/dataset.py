@@ -1,0 +1,133 @@
+"""All the rows of a fit, wherever they live. It runs tasks on the shards and merges the results."""
+
+import functools
+import itertools
+import math
+from typing import Any, NoReturn, Self
+
+import numpy as np
+
+from centroidal.blocks.block import Block, Reading
+from centroidal.blocks.convert import as_block
+from centroidal.blocks.shard import Shard, Tally, first_sightings
+from centroidal.engine.units import SUMMED_BITS, grid_for, scale_for
+from centroidal.executors.local import Executor, LocalExecutor
+from centroidal.kernels.rows import NO_FLOATS
+from centroidal.kernels.sums import FINGERPRINT
+
+
+def _survey(block: Block) -> tuple[int, int, Reading, tuple[float, float]]:
+    return block.n, block.d, block.reading, block.extent
+
+
+def refuse_row(row: int, values: np.ndarray) -> NoReturn:
+    """Say what is wrong with a row that `Block.first_fault` found."""
+    for is_bad in np.isinf, np.isnan:
+        for column in np.flatnonzero(is_bad(values))[:1]:
+            name = "NaN" if np.isnan(values[column]) else f"infinity ({values[column]})"
+            raise ValueError(f"X contains {name} at row {row}, column {column}")
+    raise ValueError(f"X has only zeros in row {row}, which has no direction for metric='cosine'")
+
+
+class Dataset:
+    """Centres, costs and weights are in scaled units here. `single` rounds centres to float32."""
+
+    def __init__(self, blocks: Executor, weights: np.ndarray | None, single: bool) -> None:
+        """`weights` are positive, and near 1 at most."""
+        sizes, widths, readings, extents = zip(*blocks.map(_survey), strict=True)
+        self.starts = [0, *itertools.accumulate(sizes)]
+        self.n, self.d, self.weights, self.single = self.starts[-1], widths[0], weights, single
+        peak, finest = max(extent[0] for extent in extents), min(extent[1] for extent in extents)
+        if peak == math.inf:
+            for start, fault in zip(self.starts, blocks.map(Block.first_fault), strict=False):
+                if fault:
+                    refuse_row(start + fault[0], fault[1])
+        self.reading: Reading = readings[0]
+        if (scale := scale_for(peak)) != 1:
+            self.reading = self.reading._replace(scale=scale * self.reading.scale)
+            blocks, peak = blocks.derive(Block.rescaled, self.reading.scale), peak * scale
+            finest = max(finest * scale, 2.0**-1000)
+        weight_extent, shares = None, [NO_FLOATS] * len(sizes)
+        if weights is not None:
+            weight_extent = as_block(weights[:, None], Reading(n_threads=1)).extent
+            shares = np.split(weights, self.starts[1:-1])
+        self.grid = grid_for((self.n, self.d), (peak, finest), weight_extent, self.reading.gaps)
+        self.shards = blocks.derive(Shard, self.grid, each=shares)
+        if finest < peak * 2.0**-SUMMED_BITS:
+            self._check_range(peak)
+
+    @classmethod
+    def of(cls, block: Block, weights: np.ndarray | None = None, single: bool = False) -> Self:
+        return cls(LocalExecutor([block]), weights, single)
+
+    def _check_range(self, peak: float) -> None:
+        sizes = np.abs(self.take(np.arange(0, self.n, 1 + self.n // 64))).max(axis=1)
+        if np.count_nonzero((sizes > 0) & (sizes < peak * 1e-70)) > np.count_nonzero(sizes) / 4:
+            raise ValueError(
+                f"X contains a value of size {peak / self.reading.scale:.3g}, over 1e70 times that "
+                "of many rows: too far apart to cluster together. Does it stand for 'missing'?"
+            )
+
+    @property
+    def whole(self) -> Shard | None:
+        """The one shard, if all the rows are in this process's memory."""
+        local = isinstance(self.shards, LocalExecutor) and len(self.shards.pieces) == 1
+        return self.shards.pieces[0] if local else None  # type: ignore[attr-defined]
+
+    def tally(self, centers: np.ndarray, ranks: np.ndarray, track_costs: bool = False) -> Tally:
+        """Assign every row, and sum up each cluster."""
+        tallies = iter(self.shards.map(Shard.tally, centers, ranks, track_costs))
+        merged = next(tallies)
+        for place, tally in enumerate(tallies, 1):
+            books = tally.books.sum(axis=0, keepdims=True)
+            books[:, :, FINGERPRINT] *= 2 * place + 1  # Each shard numbers its rows from zero.
+            books += merged.books.sum(axis=0)
+            merged = Tally(
+                books, np.concatenate([merged.joined, tally.joined]).sum(0, keepdims=True)
+            )
+        return merged
+
+    def costs(self, centers: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+        return functools.reduce(np.add, self.shards.map(Shard.costs, centers, ranks))
+
+    def take(self, indices: np.ndarray) -> np.ndarray:
+        """Rows, as centres."""
+        if shard := self.whole:
+            return self.rounded(shard.take(indices))
+        spans = list(itertools.pairwise(self.starts))
+        places = [np.flatnonzero((start <= indices) & (indices < stop)) for start, stop in spans]
+        each = [indices[at] - start for at, (start, _) in zip(places, spans, strict=True)]
+        taken = np.empty((len(indices), self.d))
+        for at, rows in zip(places, self.shards.map(Shard.take, each=each), strict=True):
+            taken[at] = rows
+        return self.rounded(taken)
+
+    def rounded(self, centers: np.ndarray) -> np.ndarray:
+        return centers.astype(np.float32).astype(np.float64) if self.single else centers
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Row numbers, with replacement, in proportion to weight."""
+        shares = rng.random(count)
+        if self.weights is None:
+            return (shares * self.n).astype(np.int64)
+        return np.searchsorted(self._running_weight, shares * self._running_weight[-1])
+
+    @functools.cached_property
+    def _running_weight(self) -> Any:
+        return np.cumsum(self.weights)  # type: ignore[arg-type]
+
+    def strays(
+        self,
+        centers: np.ndarray,
+        ranks: np.ndarray,
+        moved: np.ndarray,
+        count: int,
+        seed: int | None = None,
+    ) -> np.ndarray:
+        """Distinct rows that lie on no centre, as many as there are: see `Shard.strays`."""
+        # Unit rows that differ by no more than rounding have the same direction.
+        floor = (2.0**-22 if self.single else 2.0**-50) ** 2 if self.reading.cosine else 0.0
+        found = self.shards.map(Shard.strays, centers, ranks, moved, count, floor, seed)
+        keys, rows = map(np.concatenate, zip(*found, strict=True))
+        rows = self.rounded(rows[np.argsort(keys, kind="stable")])
+        return rows[first_sightings(rows, set())[:count]]

@@ -1,0 +1,225 @@
+"""The scikit-learn front: arguments, attributes and feature names, with no arithmetic."""
+
+import contextlib
+import dataclasses
+import os
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.utils.validation import validate_data
+
+from centroidal.checks import check_matrix
+from centroidal.engine.options import Options
+from centroidal.engine.solve import Progress
+from centroidal.fitting import Fit, fit
+from centroidal.model import Model
+
+_OPTION_NAMES = [field.name for field in dataclasses.fields(Options)]
+
+
+@contextlib.contextmanager
+def _progress_bar() -> Iterator[Progress]:
+    from rich import progress
+    from rich.console import Console
+
+    columns = progress.BarColumn(), progress.TimeElapsedColumn(), "{task.description}"
+    with progress.Progress(*columns, console=Console(stderr=True)) as bar:
+        task = bar.add_task("reading", total=None)
+        yield lambda message: bar.update(task, description=message)
+        bar.update(task, total=1, completed=1)
+
+
+class _Centroids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
+    """What an estimator can do once it has centres."""
+
+    metric: str
+    n_threads: int | None
+    verbose: int
+    cluster_centers_: np.ndarray
+    _recipe: dict[str, Any] | None = None
+
+    @classmethod
+    def from_model(cls, model: Model) -> Self:
+        estimator = cls(len(model.centers), metric=model.metric)
+        estimator._adopt_model(model)
+        if model.feature_names is not None:
+            estimator.feature_names_in_ = np.array(model.feature_names, dtype=object)
+        return estimator
+
+    @classmethod
+    def from_centers(cls, centers: Any, metric: str = "euclidean") -> Self:
+        """A fitted estimator with these centres, in this order."""
+        return cls.from_model(Model.from_centers(centers, metric))
+
+    def _adopt_model(self, model: Model) -> None:
+        self.cluster_centers_, self._metric, self._recipe = (
+            model.centers,
+            model.metric,
+            model.recipe,
+        )
+        self.n_clusters_, self.n_features_in_ = model.centers.shape
+
+    def _adopt(self, X: Any, result: Fit) -> Self:
+        self._check_names(X, reset=True)
+        self._adopt_model(result.model)
+        self.labels_, self.inertia_ = result.labels, result.inertia
+        self.n_iter_, self.stop_reason_ = result.n_iter, result.stop_reason
+        return self
+
+    def _check_names(self, X: Any, reset: bool) -> None:
+        if type(X) is not np.ndarray or hasattr(self, "feature_names_in_"):  # Arrays have none.
+            validate_data(self, X, reset=reset, skip_check_array=True, ensure_2d=False)
+
+    def _progress(self) -> contextlib.AbstractContextManager[Progress | None]:
+        return _progress_bar() if self.verbose else contextlib.nullcontext()
+
+    @property
+    def _model(self) -> Model:
+        """Made afresh, since users of scikit-learn edit `cluster_centers_`."""
+        if not hasattr(self, "cluster_centers_"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first")
+        names = getattr(self, "feature_names_in_", None)
+        metric = getattr(self, "_metric", self.metric)
+        return Model(
+            np.asarray(self.cluster_centers_),
+            metric,
+            None if names is None else tuple(names),
+            self._recipe,
+        )
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
+
+    def _rows(self, X: Any) -> Any:
+        self._check_names(X, reset=False)
+        return check_matrix(X, width=len(self.cluster_centers_[0]), user=type(self).__name__)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The index of each row's nearest centre."""
+        return self._model.predict(self._rows(X), self.n_threads)
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Each row's distance to each centre."""
+        return self._model.transform(self._rows(X), self.n_threads)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the sum of squared distances from the rows to their nearest centres."""
+        return -self._model.inertia(self._rows(X), sample_weight, self.n_threads)
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
+        return self.fit(X, sample_weight=sample_weight).transform(X)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the centres, metric and feature names to a file that `centroidal.load` opens."""
+        self._model.save(path)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+class KMeans(_Centroids):
+    """K-means clustering, with scikit-learn's interface.
+
+    Parameters
+    ----------
+    n_clusters : int or "auto"
+        "auto" chooses as `choose_k` does.
+    init : "k-means++", "random", array or callable
+        A callable gets `(X, n_clusters, random_state)`. An array means plain Lloyd, in its order.
+    n_init : int or "auto"
+        Runs to take the best of. "auto" is 1, or 10 for plain Lloyd from random or callable starts.
+    max_iter : int
+        The most passes in one run of Lloyd's loop.
+    tol : float
+        Stop once each centre's squared shift is within this share of its own cluster's variance.
+    verbose : int
+        Show a progress bar on standard error.
+    random_state : None, int, RandomState or Generator
+        One seed gives one result, at any number of threads.
+    copy_x : bool
+        Has no effect: X is never changed.
+    algorithm : "auto", "lloyd" or "elkan"
+        "auto" searches for a better optimum. The others both give plain Lloyd's result.
+    effort : "balanced", "fast" or "thorough"
+        How much work the search does.
+    empty : "farthest", "random" or "drop"
+        What becomes of a centre with no rows.
+    metric : "euclidean" or "cosine"
+        "cosine" clusters the rows' directions, with centres of unit length.
+    min_size, max_size : None, int or one int for each cluster
+        Limits on the number of rows in a cluster.
+    n_threads : None or int
+        None uses the cores that the process may, within OMP_NUM_THREADS.
+
+    Attributes
+    ----------
+    cluster_centers_, labels_, inertia_, n_iter_, n_features_in_, feature_names_in_
+        As in scikit-learn. Clusters are numbered by falling weight.
+    n_clusters_ : int
+        The number of clusters found.
+    stop_reason_ : "labels_unchanged", "centers_unchanged" or "max_iter"
+    """
+
+    def __init__(
+        self,
+        n_clusters: Any = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: Any = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        verbose: int = 0,
+        random_state: Any = None,
+        copy_x: bool = True,
+        algorithm: str = "auto",
+        effort: str = "balanced",
+        empty: str = "farthest",
+        metric: str = "euclidean",
+        min_size: Any = None,
+        max_size: Any = None,
+        n_threads: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.verbose = verbose
+        self.random_state = random_state
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+        self.effort = effort
+        self.empty = empty
+        self.metric = metric
+        self.min_size = min_size
+        self.max_size = max_size
+        self.n_threads = n_threads
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of `X`. A weight is a repeat count."""
+        options = Options(*[getattr(self, name) for name in _OPTION_NAMES])
+        with self._progress() as progress:
+            result = fit(
+                X,
+                options,
+                weights=sample_weight,
+                seed=self.random_state,
+                progress=progress,
+                warning=ConvergenceWarning,
+            )
+        return self._adopt(X, result)

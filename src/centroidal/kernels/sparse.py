@@ -1,0 +1,180 @@
+"""Sparse rows: the same reference distance, and a screen that reads only the stored values."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from centroidal.kernels import vector as v
+from centroidal.kernels.jit import helper, inline, kernel
+from centroidal.kernels.rows import factor, fetch_center, is_nearer
+from centroidal.kernels.target import TILE
+from centroidal.kernels.vector import LANES
+
+# A distance from products is kept only if it is at least this share of the terms that cancelled.
+TRUSTED = 2.0**-7
+
+
+class SparseRows(NamedTuple):
+    """A CSR matrix with sorted, distinct columns in each row. See `Rows` for the scaling."""
+
+    values: np.ndarray
+    columns: np.ndarray
+    starts: np.ndarray
+    scale: float
+    factors: np.ndarray
+
+
+class SparseCenters(NamedTuple):
+    exact: np.ndarray
+    squares: np.ndarray  # |c|²
+    support: np.ndarray  # Each centre's columns that are not zero,
+    sizes: np.ndarray  # and how many those are.
+
+
+@kernel
+def index_centers(centers: SparseCenters, start: int, stop: int) -> None:
+    for j in range(start, stop):
+        size, squares = 0, v.splat(0.0, LANES)
+        for column in range(0, centers.exact.shape[1], LANES):
+            values = fetch_center(centers.exact, j, column)
+            squares, mask = squares + values * values, v.bits(v.magnitude(values) > 0.0)
+            while mask:
+                centers.support[j, size] = column + v.lowest_bit(mask)
+                size += 1
+                mask &= mask - 1
+        centers.squares[j], centers.sizes[j] = v.total(squares), size
+
+
+@kernel
+def transpose_centers(
+    centers: np.ndarray, zoom: float, by_column: np.ndarray, start: int, stop: int
+) -> None:
+    """Fill the lines `start` to `stop` of `by_column`, a cache line of each centre at a time."""
+    for first in range(start, stop, LANES):
+        for j in range(len(centers)):
+            for column in range(first, min(first + LANES, stop)):
+                by_column[column, j] = centers[j, column] * zoom
+
+
+@helper
+def reference(rows: SparseRows, i: int, centers: SparseCenters, j: int, sums: np.ndarray) -> float:
+    """The dense reference, bit for bit: columns where both are zero add nothing to it."""
+    v.store(sums, 0, v.splat(0.0, LANES))
+    p, q, width = np.int64(rows.starts[i]), 0, centers.exact.shape[1]
+    while p < rows.starts[i + 1] or q < centers.sizes[j]:
+        of_row = rows.columns[p] if p < rows.starts[i + 1] else width
+        of_center = centers.support[j, q] if q < centers.sizes[j] else width
+        column = min(of_row, of_center)
+        value = rows.values[p] * factor(rows, i) if of_row == column else 0.0
+        difference = value - centers.exact[j, column]
+        sums[column % LANES] += difference * difference
+        p += of_row == column
+        q += of_center == column
+    return v.total(v.load(sums, 0, LANES))
+
+
+@inline
+def cost(rows: SparseRows, i: int, centers: SparseCenters, j: int, sums: np.ndarray) -> float:
+    """A squared distance to about 1e-13, from the row's own columns where that is safe."""
+    inside = covered = 0.0
+    for p in range(rows.starts[i], rows.starts[i + 1]):
+        center = centers.exact[j, rows.columns[p]]
+        inside += (rows.values[p] * factor(rows, i) - center) ** 2
+        covered += center * center
+    result = inside + (centers.squares[j] - covered)
+    if result < TRUSTED * centers.squares[j]:
+        return reference(rows, i, centers, j, sums)
+    return result
+
+
+@inline
+def _multiply(
+    rows: SparseRows, i: int, zoom: float, by_column: np.ndarray, zero: Any, out: Any
+) -> float:
+    """A row's product with every centre. Returns the row's own square."""
+    padded, scale, square = by_column.shape[1], factor(rows, i) * zoom, 0.0
+    for p in range(rows.starts[i], rows.starts[i + 1]):
+        square += (rows.values[p] * scale) ** 2
+    for first in range(0, padded, TILE):
+        products = zero
+        for p in range(rows.starts[i], rows.starts[i + 1]):
+            line = v.load(by_column, rows.columns[p] * padded + first, TILE)
+            products = v.multiply_add(line, rows.values[p] * scale, products)
+        v.store(out, first, products)
+    return square
+
+
+@kernel
+def scan_sparse(
+    rows: SparseRows,
+    centers: SparseCenters,
+    ranks: np.ndarray,
+    zoom: float,
+    by_column: np.ndarray,
+    labels: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    """Label rows exactly. `zoom` brings every value of the rows and centres within 1."""
+    k, padded = len(ranks), by_column.shape[1]
+    products, scores, sums = np.empty(padded, np.float32), np.empty(padded), np.empty(LANES)
+    squares = np.empty(padded)
+    for j in range(padded):
+        squares[j] = centers.squares[j] * zoom * zoom if j < k else 2.0**900
+    for i in range(start, stop):
+        square = _multiply(rows, i, zoom, by_column, v.splat(np.float32(0), TILE), products)
+        rounding = np.expm1((rows.starts[i + 1] - rows.starts[i] + 64) * 2.0**-24)
+        ceilings = v.splat(np.inf, LANES)
+        for first in range(0, padded, LANES):
+            own = v.load(squares, first, LANES)
+            score = own - v.convert(v.load(products, first, LANES), np.float64) * 2.0
+            error = (own + square) * rounding + 2.0**-80
+            ceilings = v.minimum(score + error, ceilings)
+            v.store(scores, first, score - error)
+        threshold, contenders = v.least(ceilings), 0
+        for first in range(0, padded, LANES):
+            mask = v.bits(v.load(scores, first, LANES) <= threshold)
+            if mask:
+                labels[i] = first + v.lowest_bit(mask)
+                contenders += 2 if mask & (mask - 1) else 1
+        if contenders > 1:
+            best_cost, best_rank = np.inf, -1
+            for j in range(k):
+                if scores[j] <= threshold:
+                    exact = reference(rows, i, centers, j, sums)
+                    if is_nearer(exact, ranks[j], best_cost, best_rank):
+                        labels[i], best_cost, best_rank = j, exact, ranks[j]
+
+
+@kernel
+def pairwise_sparse(
+    rows: SparseRows,
+    centers: SparseCenters,
+    by_column: np.ndarray,
+    out: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    """Squared distances from rows to all centres."""
+    products, sums = np.empty(by_column.shape[1]), np.empty(LANES)
+    for i in range(start, stop):
+        square = _multiply(rows, i, 1.0, by_column, v.splat(0.0, TILE), products)
+        for j in range(out.shape[1]):
+            terms = square + centers.squares[j]
+            result = terms - 2 * products[j]
+            out[i, j] = result if result >= TRUSTED * terms else cost(rows, i, centers, j, sums)
+
+
+@kernel
+def sparse_inverse_lengths(rows: SparseRows, out: np.ndarray, start: int, stop: int) -> None:
+    """The same bits as `inverse_lengths` gives for dense rows."""
+    sums = np.empty(LANES)
+    for i in range(start, stop):
+        peak = 0.0
+        for p in range(rows.starts[i], rows.starts[i + 1]):
+            peak = max(peak, abs(rows.values[p]))
+        shrink = 1 / peak
+        v.store(sums, 0, v.splat(0.0, LANES))
+        for p in range(rows.starts[i], rows.starts[i + 1]):
+            sums[rows.columns[p] % LANES] += (rows.values[p] * shrink) ** 2
+        out[i] = shrink / np.sqrt(v.total(v.load(sums, 0, LANES)))
