@@ -138,7 +138,12 @@ for _function, _name in {
     operator.lshift: "shl",
 }.items():
     _define_operator(_function, _arithmetic(_name))
-for _function, _name in {operator.lt: "<", operator.le: "<=", operator.eq: "=="}.items():
+for _function, _name in {
+    operator.lt: "<",
+    operator.le: "<=",
+    operator.eq: "==",
+    operator.gt: ">",
+}.items():
     _define_operator(_function, _comparison(_name), compares=True)
 
 
