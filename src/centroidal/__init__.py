@@ -1,14 +1,17 @@
 """Fast, exact k-means. Each name is imported on first use, so the command starts quickly."""
 
+import dataclasses
 import importlib
 import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from centroidal import metrics, plot
     from centroidal.estimators import KMeans
     from centroidal.fitting import steps
+    from centroidal.selection import Choice
 
-__all__ = ["KMeans", "load", "steps"]
+__all__ = ["KMeans", "choose_k", "load", "metrics", "plot", "steps"]
 
 _HOMES = {"KMeans": "estimators", "steps": "fitting"}
 
@@ -21,7 +24,30 @@ def load(path: str | os.PathLike[str]) -> "KMeans":
     return KMeans.from_model(Model.load(path))
 
 
+def choose_k(
+    X: Any,
+    k_max: int | None = None,
+    *,
+    criterion: str = "auto",
+    sample_weight: Any = None,
+    random_state: Any = None,
+    **options: Any,
+) -> "Choice":
+    """Choose the number of clusters: 1 if there are none. The result's `model` is fitted on X.
+
+    Without `k_max` the range grows as needed. `criterion` is "auto", "elbow", "silhouette",
+    "calinski_harabasz", "bic" or "gap". Other arguments are those of `KMeans`.
+    """
+    from centroidal.estimators import KMeans
+
+    model = KMeans("auto", random_state=random_state, **options)
+    choice = model._choose(X, sample_weight, k_max, criterion)
+    return dataclasses.replace(choice, model=model.set_params(n_clusters=choice.k))
+
+
 def __getattr__(name: str) -> Any:
+    if name in ("metrics", "plot"):
+        return importlib.import_module(f"{__name__}.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

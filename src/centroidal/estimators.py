@@ -21,6 +21,7 @@ from centroidal.engine.options import Options
 from centroidal.engine.solve import Progress
 from centroidal.fitting import Fit, fit
 from centroidal.model import Model
+from centroidal.selection import Choice, choose
 
 _OPTION_NAMES = [field.name for field in dataclasses.fields(Options)]
 
@@ -212,7 +213,10 @@ class KMeans(_Centroids):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of `X`. A weight is a repeat count."""
-        options = Options(*[getattr(self, name) for name in _OPTION_NAMES])
+        options = self._options()
+        if options.n_clusters == "auto":
+            self._choose(X, sample_weight)
+            return self
         with self._progress() as progress:
             result = fit(
                 X,
@@ -223,3 +227,22 @@ class KMeans(_Centroids):
                 warning=ConvergenceWarning,
             )
         return self._adopt(X, result)
+
+    def _options(self) -> Options:
+        return Options(*[getattr(self, name) for name in _OPTION_NAMES])
+
+    def _choose(
+        self, X: Any, weights: Any, k_max: int | None = None, criterion: str = "auto"
+    ) -> Choice:
+        with self._progress() as progress:
+            choice = choose(
+                X,
+                self._options(),
+                k_max=k_max,
+                criterion=criterion,
+                weights=weights,
+                seed=self.random_state,
+                progress=progress,
+            )
+        self._adopt(X, choice.fit)
+        return choice
