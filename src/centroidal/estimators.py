@@ -3,8 +3,8 @@
 import contextlib
 import dataclasses
 import os
-from collections.abc import Iterator
-from typing import Any, Self
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import (
@@ -22,6 +22,9 @@ from centroidal.engine.solve import Progress
 from centroidal.fitting import Fit, fit
 from centroidal.model import Model
 from centroidal.selection import Choice, choose
+
+if TYPE_CHECKING:
+    from centroidal.tables.encoding import Encoded
 
 _OPTION_NAMES = [field.name for field in dataclasses.fields(Options)]
 
@@ -104,17 +107,38 @@ class _Centroids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         self._check_names(X, reset=False)
         return check_matrix(X, width=len(self.cluster_centers_[0]), user=type(self).__name__)
 
+    def _for_each_row(self, method: Callable[..., np.ndarray], X: Any) -> np.ndarray:
+        if not self._recipe:
+            return method(self._rows(X), self.n_threads)
+        rows = self._encode(X)
+        return rows.spread(method(rows.X, self.n_threads))
+
+    def _encode(self, frame: Any) -> "Encoded":
+        """Prepare a frame's columns as the command did when it fitted this model."""
+        from centroidal.tables.encoding import encode_frame
+        from centroidal.tables.recipe import Recipe
+
+        return encode_frame(frame, Recipe.from_json(self._recipe or {}))
+
     def predict(self, X: Any) -> np.ndarray:
-        """The index of each row's nearest centre."""
-        return self._model.predict(self._rows(X), self.n_threads)
+        """The index of each row's nearest centre.
+
+        A model that the command fitted on a table takes a frame, finds its columns by name and
+        allows gaps. A row with no value at all gets -1.
+        """
+        return self._for_each_row(self._model.predict, X)
 
     def transform(self, X: Any) -> np.ndarray:
         """Each row's distance to each centre."""
-        return self._model.transform(self._rows(X), self.n_threads)
+        return self._for_each_row(self._model.transform, X)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the sum of squared distances from the rows to their nearest centres."""
-        return -self._model.inertia(self._rows(X), sample_weight, self.n_threads)
+        if not self._recipe:
+            return -self._model.inertia(self._rows(X), sample_weight, self.n_threads)
+        rows = self._encode(X)
+        weights = None if sample_weight is None else np.asarray(sample_weight)[rows.kept]
+        return -self._model.inertia(rows.X, weights, self.n_threads)
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
         return self.fit(X, sample_weight=sample_weight).labels_

@@ -1,0 +1,5 @@
+"""`python -m centroidal` runs the command."""
+
+from centroidal.cli import main
+
+main()
