@@ -4,9 +4,11 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+import scipy.sparse
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from centroidal import KMeans
 from centroidal.engine import one_column
 from centroidal.engine.one_column import optimal_centers
 
@@ -46,7 +48,7 @@ def sse(values, centers):
     return ((values[:, None] - centers) ** 2).min(axis=1).sum()
 
 
-@settings(derandomize=True, deadline=None, max_examples=200)
+@settings(max_examples=200)
 @given(
     st.dictionaries(
         st.builds(
@@ -110,3 +112,10 @@ def test_memory_does_not_grow_with_k(weighted):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak <= 64 * len(values)
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, np.float32, scipy.sparse.csr_array])
+def test_the_default_fit_of_one_column_is_optimal(wrap):
+    values = np.float32(np.random.default_rng(0).lognormal(size=300)).astype(float)
+    model = KMeans(40).fit(wrap(values[:, None]))
+    assert model.inertia_ == pytest.approx(plain_optimum(values, 40))

@@ -52,6 +52,11 @@ class Options:
         return not (isinstance(self.init, str) or callable(self.init))
 
     @property
+    def keeps_order(self) -> bool:
+        """Whether the user has numbered the clusters, by their starts or by their sizes."""
+        return self.start_is_given or bool(np.ndim(self.min_size) or np.ndim(self.max_size))
+
+    @property
     def searches(self) -> bool:
         return self.algorithm == "auto" and not self.start_is_given
 
