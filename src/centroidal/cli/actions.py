@@ -161,13 +161,18 @@ def _cluster(terminal: Terminal, source: Source, rows: Encoded, method: Method) 
         "gaps": rows.rows_with_gaps > 0,
         "progress": terminal.progress,
     }
+    choice = None
     if options.n_clusters == "auto":
         from centroidal.selection import choose
 
         choice = choose(rows.X, options, k_max=method.k_max, **run)
+        # One cluster is no answer for an analyst, who gets the best split and is told what it is.
+        k = choice.alternatives[0] if choice.k == 1 and choice.alternatives else choice.k
+        options = dataclasses.replace(options, n_clusters=k)
+    if choice and choice.k == options.n_clusters:
         result = choice.fit
     else:
-        choice, result = None, fitting.fit(rows.X, options, **run)
+        result = fitting.fit(rows.X, options, **run)
     if source.preparation:
         names, recipe = tuple(source.recipe.names), source.recipe.to_json()
         model = dataclasses.replace(result.model, feature_names=names, recipe=recipe)

@@ -41,17 +41,18 @@ def show(result: Group | dict[str, Any]) -> None:
     if isinstance(result, dict):
         print(json.dumps(result, default=lambda value: value.item()))
     else:
-        Console().print(result)
+        console = Console()
+        with console.capture() as captured:
+            console.print(result)
+        print(*(line.rstrip() for line in captured.get().splitlines()), sep="\n")  # Rich pads.
 
 
 def as_text(findings: Findings) -> Group:
     verdicts = findings.verdicts()
-    if choice := findings.choice:
-        verdicts.insert(0, choice.reason)
-        if choice.alternatives:
-            options = conjunction([f"-k {k}" for k in choice.alternatives], "or")
-            purpose = "For a convenient split, try" if choice.k == 1 else "Also worth a look:"
-            verdicts.append(f"{purpose} {options}.")
+    if findings.choice:
+        verdicts.insert(0, findings.why_this_k())
+    if others := [f"-k {k}" for k in findings.runners_up]:
+        verdicts.append(f"Also worth a look: {conjunction(others, 'or')}.")
     is_part = findings.k > _MAX_CLUSTERS or len(findings.recipe.features) > _MAX_FEATURES
     return Group(
         _text(f"{findings.title}: {counted(len(findings.rows.kept), 'row')}", "bold"),
@@ -127,8 +128,9 @@ def as_json(findings: Findings, notes: list[str]) -> dict[str, Any]:
         "verdicts": findings.verdicts(),
         "choice": choice
         and {
-            "reason": choice.reason,
-            "alternatives": list(choice.alternatives),
+            "natural_groups": choice.k > 1,
+            "reason": findings.why_this_k(),
+            "alternatives": findings.runners_up,
             "stability": choice.stability,
         },
         "seed": findings.seed,

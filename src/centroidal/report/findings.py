@@ -20,12 +20,14 @@ if TYPE_CHECKING:
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 4000, 1 << 21
 _STABLE = 0.75
+_CLOSE = 0.03  # Scores this near each other change places from seed to seed.
+_CONVENIENT = "These are only a convenient split, not natural groups: each runs on into the next"
 # Kaufman and Rousseeuw's reading of the mean silhouette.
 _SEPARATIONS = (
     (0.7, "The clusters are clearly separate groups"),
     (0.5, "The clusters are fairly well separated"),
     (0.25, "The clusters are distinct at their cores, but meet at their edges"),
-    (-1.0, "The clusters are only a convenient split: the rows run on from one into the next"),
+    (-1.0, _CONVENIENT),
 )
 
 
@@ -152,20 +154,42 @@ class Findings:
         return None if self.silhouettes is None else float(self.silhouettes.mean())
 
     @property
-    def stability(self) -> float | None:
-        return self.choice.stability.get(self.choice.k) if self.choice else None
+    def runners_up(self) -> list[int]:
+        return [k for k in self.choice.alternatives if k != self.k] if self.choice else []
+
+    @property
+    def is_only_convenient(self) -> bool:
+        """Whether the choice of k found no groups, and the best split stands in for them."""
+        return self.choice is not None and self.choice.k == 1 < self.k
+
+    def why_this_k(self) -> str:
+        assert self.choice
+        best = f" Of those splits, {self.k} clusters are the best." * self.is_only_convenient
+        return self.choice.reason + best
+
+    def _doubts_about_k(self, choice: "Choice") -> list[str]:
+        doubts = []
+        if (stability := choice.stability.get(self.k, 1.0)) < _STABLE:
+            doubts.append(
+                f"They are unstable (stability {stability:.2f}): another sample or seed may give "
+                "other clusters."
+            )
+        scores = choice.scores[choice.criterion]
+        own = scores.get(self.k, np.inf)
+        if rivals := [k for k in self.runners_up if abs(scores[k] - own) < _CLOSE * abs(own)]:
+            counts = words.conjunction([str(k) for k in sorted(rivals)], "or")
+            doubts.append(f"The number is a close call: {counts} clusters score about as well.")
+        return doubts
 
     def verdicts(self) -> list[str]:
         """How far to trust the clusters, in plain sentences."""
         found = []
         if (score := self.silhouette) is not None:
             reading = next(text for floor, text in _SEPARATIONS if score >= floor)
+            reading = _CONVENIENT if self.is_only_convenient else reading
             found.append(f"{reading} (silhouette {score:.2f}).")
-        if self.k > 1 and self.stability is not None and self.stability < _STABLE:
-            found.append(
-                f"They are unstable (stability {self.stability:.2f}): another sample or seed may "
-                "give other clusters, or another number of them."
-            )
+        if self.choice:
+            found += self._doubts_about_k(self.choice)
         if self.fit.stop_reason == "max_iter":
             found.append("The fit reached its limit of passes before it settled: raise --max-iter.")
         return found

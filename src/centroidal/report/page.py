@@ -57,7 +57,7 @@ def write_page(path: Path, findings: Findings, notes: list[str]) -> None:
         colors=plot.colors(findings.k),
         map=pictures.cluster_map(findings),
         map_share=pictures.map_share(findings),
-        choice_chart=findings.choice and pictures.choice_chart(findings.choice),
+        choice_chart=findings.choice and pictures.choice_chart(findings),
         candidates=_candidates(findings),
         split_shares=shares,
         measures=[measure for measure in findings.measures if measure.column in shares],
@@ -84,9 +84,9 @@ def _candidates(findings: Findings) -> list[Candidate]:
     if choice is None:
         return []
     found = []
-    for k in [choice.k, *choice.alternatives[:2]]:
+    for k in [findings.k, *findings.runners_up[:2]]:
         model, labels = findings.fit.model, findings.fit.labels
-        if k != choice.k:
+        if k != findings.k:
             model = replace(model, centers=choice.centers[k])
             labels = model.predict(findings.rows.X)
         shares = np.bincount(labels, minlength=k) / len(labels)

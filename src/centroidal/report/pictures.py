@@ -5,6 +5,7 @@ import contextlib
 import io
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,6 @@ from centroidal import plot
 from centroidal.fitting import Step
 from centroidal.plot.rows import sample_rows
 from centroidal.report.findings import Findings
-from centroidal.selection import Choice
 from centroidal.spread import principal_axes
 from centroidal.tables.recipe import Recipe
 from centroidal.tables.table import printable
@@ -36,7 +36,9 @@ def map_share(findings: Findings) -> float:
     return float(principal_axes(X[sample_rows(X, findings.fit.labels)], 2).shares[:2].sum())
 
 
-def choice_chart(choice: Choice) -> str:
+def choice_chart(findings: Findings) -> str:
+    assert findings.choice
+    choice = replace(findings.choice, k=findings.k, alternatives=findings.runners_up)
     return _svg(3.4, lambda ax: plot.choice(choice, ax=ax))
 
 
