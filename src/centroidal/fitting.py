@@ -176,8 +176,10 @@ def _steps(problem: Problem, rng: np.random.Generator) -> Iterator[Step]:
         if stage.phase == "assign":
             assigned, labels = stage, problem.labels(stage)
         elif len(stage.centers) < len(assigned.centers):
-            # Empty clusters were dropped, and the others close ranks.
-            labels = np.unique(labels, return_inverse=True)[1].astype(np.int32)
+            # The last of the empty clusters were dropped, and the others close ranks.
+            empty = np.setdiff1d(assigned.ranks, labels)
+            dropped = empty[len(stage.centers) - len(assigned.centers) :]
+            labels = labels - np.searchsorted(dropped, labels).astype(np.int32)
         counted = labels if problem.weighed is None else labels[problem.weighed]
         costs = data.whole.block.distances(stage.centers, counted)  # type: ignore[union-attr]
         cost = float((costs if data.weights is None else costs * data.weights).sum())

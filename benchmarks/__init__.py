@@ -1,0 +1,1 @@
+"""Centroidal beside its peers. See `__main__`."""
