@@ -101,6 +101,9 @@ OTHERS = {
     "100k × 32, k = 16,384": lambda: (blobs(100_000, 32, 2000, 5), 16_384),
     "300k × 20 sorted by cluster, k = 80": lambda: (blobs(300_000, 20, 80, 3, sort=True), 80),
     "300k × 12 with outliers, k = 64": outliers,
-    "200k × 48 in Fortran order, k = 64": lambda: (np.asfortranarray(blobs(200_000, 48, 40, 6)), 64),
+    "200k × 48 in Fortran order, k = 64": lambda: (
+        np.asfortranarray(blobs(200_000, 48, 40, 6)),
+        64,
+    ),
     "500k × 10 pandas frame, k = 20": frame,
 }

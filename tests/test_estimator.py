@@ -4,6 +4,7 @@ import json
 import pickle
 
 import numpy as np
+import oracle
 import pandas as pd
 import polars as pl
 import pytest
@@ -14,7 +15,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 
-import oracle
 from centroidal import KMeans, load, steps
 
 X = oracle.blobs(600, 3, 5, spread=2)
@@ -49,12 +49,15 @@ def test_feature_names_and_frames_out(check):
 @pytest.mark.parametrize("max_iter", [3, 300])
 def test_same_result_as_scikit_learn_from_the_same_start(max_iter):
     ours, theirs = (
-        kind(7, init=X[:7], tol=0, max_iter=max_iter).fit(X) for kind in (KMeans, sklearn.cluster.KMeans)
+        kind(7, init=X[:7], tol=0, max_iter=max_iter).fit(X)
+        for kind in (KMeans, sklearn.cluster.KMeans)
     )
     assert_array_equal(ours.labels_, theirs.labels_)
     assert_allclose(ours.cluster_centers_, theirs.cluster_centers_)
     assert ours.n_iter_ == theirs.n_iter_
-    assert ours.score(X, sample_weight=X[:, 0] ** 2) == pytest.approx(theirs.score(X, sample_weight=X[:, 0] ** 2))
+    assert ours.score(X, sample_weight=X[:, 0] ** 2) == pytest.approx(
+        theirs.score(X, sample_weight=X[:, 0] ** 2)
+    )
 
 
 @pytest.mark.parametrize(
@@ -66,13 +69,18 @@ def test_same_result_as_scikit_learn_from_the_same_start(max_iter):
         pl.DataFrame,
         lambda rows: pd.DataFrame(rows).astype("Int64"),
         lambda rows: np.repeat(rows, 2, axis=1)[:, ::2],
-        *[lambda rows, kind=kind: rows.astype(kind) for kind in ("i1", "i4", "f2", ">f8", "g", "O")],
+        *[
+            lambda rows, kind=kind: rows.astype(kind)
+            for kind in ("i1", "i4", "f2", ">f8", "g", "O")
+        ],
     ],
 )
 def test_every_form_of_the_same_numbers(form):
     whole = np.round(X).astype(np.int64)
     model = KMeans(5, random_state=0).fit(form(whole))
-    assert_array_equal(model.cluster_centers_, KMeans(5, random_state=0).fit(whole / 1).cluster_centers_)
+    assert_array_equal(
+        model.cluster_centers_, KMeans(5, random_state=0).fit(whole / 1).cluster_centers_
+    )
 
 
 def test_pipeline_grid_search_and_pickle():
@@ -84,7 +92,11 @@ def test_pipeline_grid_search_and_pickle():
 
 @pytest.mark.parametrize(
     ("options", "reason"),
-    [({"tol": 0}, "labels_unchanged"), ({"tol": 0.1}, "centers_unchanged"), ({"max_iter": 2}, "max_iter")],
+    [
+        ({"tol": 0}, "labels_unchanged"),
+        ({"tol": 0.1}, "centers_unchanged"),
+        ({"max_iter": 2}, "max_iter"),
+    ],
 )
 def test_stop_reasons(options, reason):
     model = KMeans(9, init=X[:9], **options).fit(X)
@@ -103,7 +115,9 @@ def test_tol_stops_at_the_first_move_that_is_small_for_every_cluster(tol):
             before = step.centers
         elif step.phase == "move":
             variances = [rows[step.labels == j].var(axis=0).mean() for j in range(6)]
-            small.append(all(((step.centers - before) ** 2).sum(axis=1) <= tol * np.array(variances)))
+            small.append(
+                all(((step.centers - before) ** 2).sum(axis=1) <= tol * np.array(variances))
+            )
     assert small == [False] * (len(small) - 1) + [True]
 
 

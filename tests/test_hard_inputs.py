@@ -1,11 +1,11 @@
 """Small inputs of the kinds that k-means libraries are known to get wrong."""
 
 import numpy as np
+import oracle
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
-import oracle
 from centroidal import KMeans
 
 S = np.array([0.0, 1, 2, 10, 11, 12])[:, None]
@@ -84,7 +84,9 @@ def test_too_few_distinct_rows(form, algorithm, init, width):
 def test_random_starts_are_distinct(form, sizes):
     X = form(np.repeat([[1.0, 1], [2, 2]], sizes, axis=0))
     for seed in range(20):
-        model = KMeans(2, init="random", n_init=1, algorithm="lloyd", empty="drop", random_state=seed)
+        model = KMeans(
+            2, init="random", n_init=1, algorithm="lloyd", empty="drop", random_state=seed
+        )
         assert model.fit(X).inertia_ == 0
 
 

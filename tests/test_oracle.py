@@ -6,12 +6,12 @@ import subprocess
 import sys
 
 import numpy as np
+import oracle
 import pytest
 import scipy.sparse
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import oracle
 from centroidal import KMeans, steps
 
 KINDS = {
@@ -19,14 +19,20 @@ KINDS = {
     "blobs": lambda rng, shape: oracle.blobs(*shape, 7, rng.integers(99), 0.3),
     "ties": lambda rng, shape: rng.integers(0, 3, shape) / 1,
     "tenths": lambda rng, shape: rng.integers(0, 9, shape) / 10,
-    "duplicates": lambda rng, shape: rng.normal(size=shape)[rng.integers(0, 9, shape[0]) % shape[0]],
+    "duplicates": lambda rng, shape: rng.normal(size=shape)[
+        rng.integers(0, 9, shape[0]) % shape[0]
+    ],
     "offset": lambda rng, shape: rng.normal(size=shape) + 1.7e6,
-    "far apart": lambda rng, shape: rng.normal(size=shape) + 1e9 * rng.integers(0, 2, (shape[0], 1)),
+    "far apart": lambda rng, shape: (
+        rng.normal(size=shape) + 1e9 * rng.integers(0, 2, (shape[0], 1))
+    ),
     "heavy tails": lambda rng, shape: rng.standard_cauchy(shape) ** 3,
     "sentinel": lambda rng, shape: np.where(rng.random(shape) < 0.002, 1e30, rng.random(shape)),
     "tiny": lambda rng, shape: rng.normal(size=shape) * 1e-25,
     "mostly zero": lambda rng, shape: rng.random(shape) * (rng.random(shape) < 0.1),
-    "mixed units": lambda rng, shape: rng.normal(size=shape) * 10.0 ** rng.integers(-6, 6, shape[1]),
+    "mixed units": lambda rng, shape: (
+        rng.normal(size=shape) * 10.0 ** rng.integers(-6, 6, shape[1])
+    ),
 }
 
 

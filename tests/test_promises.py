@@ -12,11 +12,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import oracle
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import centroidal
-import oracle
 from centroidal import KMeans
 from centroidal.blocks import threads
 from centroidal.blocks.block import Reading
@@ -32,7 +32,9 @@ def digest(model):
 
 def python(code, **env):
     env = os.environ | {"PYTHONPATH": str(SOURCE)} | env
-    return subprocess.Popen([sys.executable, "-c", code], env=env, stdout=subprocess.PIPE, text=True)
+    return subprocess.Popen(
+        [sys.executable, "-c", code], env=env, stdout=subprocess.PIPE, text=True
+    )
 
 
 @pytest.mark.parametrize("algorithm", ["lloyd", "auto"])
@@ -98,7 +100,8 @@ def test_input_is_never_changed():
 
 @pytest.mark.parametrize("algorithm", ["lloyd", "auto"])
 @pytest.mark.parametrize(
-    ("n", "d", "k", "order"), [(400_000, 2, 2000, "C"), (100_000, 64, 300, "C"), (100_000, 64, 50, "F")]
+    ("n", "d", "k", "order"),
+    [(400_000, 2, 2000, "C"), (100_000, 64, 300, "C"), (100_000, 64, 50, "F")],
 )
 def test_extra_memory_is_bounded(n, d, k, order, algorithm):
     X = np.asarray(oracle.blobs(n, d, 50), np.float32, order=order)
@@ -140,7 +143,9 @@ def test_fit_with_nowhere_to_cache(tmp_path):
         blocked.touch()
     code = "import centroidal; print(centroidal.KMeans.from_centers([[0], [9]]).predict([[8]]))"
     home = str(tmp_path / "home")
-    process = python(code, PYTHONPATH=str(tmp_path / "src"), HOME=home, XDG_CACHE_HOME=home, NUMBA_CACHE_DIR="")
+    process = python(
+        code, PYTHONPATH=str(tmp_path / "src"), HOME=home, XDG_CACHE_HOME=home, NUMBA_CACHE_DIR=""
+    )
     assert process.communicate()[0] == "[1]\n"
 
 

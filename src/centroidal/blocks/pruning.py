@@ -4,18 +4,18 @@ import numpy as np
 
 from centroidal.blocks import screening
 from centroidal.blocks.block import Block, round_up
+from centroidal.blocks.screening import NO_ORDER, NO_TABLE
 from centroidal.kernels.rows import label_directly
-from centroidal.kernels.scan import Centers, Memory, measure_drifts, scan, sort_by_label
+from centroidal.kernels.scan import FORGET, Centers, Memory, measure_drifts, scan, sort_by_label
 from centroidal.kernels.target import TILE
 from centroidal.kernels.tiles import Screen, encode_rows
 from centroidal.kernels.vector import LANES
 
-_NO_TABLE = np.empty((0, 0), np.float32)
-_NO_MEMORY = Memory(
-    screening.NO_ORDER, _NO_TABLE, screening.NO_ORDER, _NO_TABLE.ravel(), _NO_TABLE, 1
-)
-_DIRECT_WORK = 20_000  # Nanoseconds. Below this, encoding costs more than it saves.
-_SLACK_BYTES = 16  # For each row, besides what the block can spare
+_NO_MEMORY = Memory(NO_ORDER, NO_TABLE, NO_ORDER, NO_TABLE.ravel(), NO_TABLE, 1)
+_DIRECT_WORK = 30_000  # Nanoseconds. Below this, encoding costs more than it saves.
+_FEW_CENTERS = 12  # Up to here, bounds cost more than they save.
+_ALLOWANCE = 16  # Bytes a row for tiles, and again for slack, besides what the block can spare
+_WINDOW = 16 * TILE  # Rows for each centre that are sorted together
 _PROBE = 4  # Tiles that show whether bytes pay, before all the rest are scanned so
 
 
@@ -39,17 +39,15 @@ class PrunedAssigner:
         if self.screen is None:
             self.screen = screening.choose_screen(block, k)
             if self.screen.quantized and block.n > 16 * _PROBE * TILE:
-                self._scan(self.screen, centers, ranks, drifts, labels, _PROBE)
+                self._scan(self.screen, centers, ranks, drifts, labels, _PROBE * TILE)
         elif self.memory is _NO_MEMORY or k != len(self.centers):
             self._remember(self.screen, labels, k)
-            drifts[:k] = np.inf
-        else:
+            drifts[:k] = FORGET
+        elif len(self.memory.slack):
             measure_drifts(self.centers, centers, self.screen.zoom, drifts)
-            if not np.array_equal(ranks, self.ranks):
+            if ranks is not self.ranks and not np.array_equal(ranks, self.ranks):
                 drifts += 2.0**-100  # Ties must be settled anew.
-        self._scan(
-            self.screen, centers, ranks, drifts, labels, -(-block.n // (TILE * self.memory.band))
-        )
+        self._scan(self.screen, centers, ranks, drifts, labels, block.n)
         self.centers, self.ranks = centers, ranks
 
     def _scan(
@@ -59,12 +57,11 @@ class PrunedAssigner:
         ranks: np.ndarray,
         drifts: np.ndarray,
         labels: np.ndarray,
-        bands: int,
+        n: int,
     ) -> None:
         block, memory = self.block, self.memory
-        n = min(block.n, bands * memory.band * TILE)
         coded = Centers(centers, ranks, screening.encode_centers(block, screen, centers), drifts)
-        work = n * (2 + len(centers) * (screen.depth + 8) / 100)
+        bands, work = -(-n // (TILE * memory.band)), screening.scan_work(screen, n, len(centers))
         counts = block.run(bands, work, scan, block.rows, screen, coded, memory, labels)
         screened, rechecks = map(sum, zip(*counts, strict=True))
         self.screened += screened * TILE
@@ -73,21 +70,35 @@ class PrunedAssigner:
             self.screen, self.memory = screening.unquantized(screen, block.d), _NO_MEMORY
 
     def _remember(self, screen: Screen, labels: np.ndarray, k: int) -> None:
-        """Start the bounds afresh, and the tiles too if there are none."""
-        block, allocate = self.block, self.block.reading.allocate
-        count, _ = shape = screening.tiles_shape(screen, block.n)
-        if self.memory is _NO_MEMORY:
-            order, tiles = allocate((block.n,), np.int32), _NO_TABLE
-            sort_by_label(labels, len(self.centers), order)
-            if 4 * screen.depth * block.n <= block.spare + _SLACK_BYTES * block.n:
-                tiles = allocate(shape, np.float32)
-                block.run(
-                    count, block.n * block.row_work, encode_rows, block.rows, order, screen, tiles
-                )
-            held, radii = allocate((count * TILE,), np.int32), allocate((count * TILE,), np.float32)
-            self.memory = Memory(order, tiles, held, radii, _NO_TABLE, 1)
-        room = max(block.spare - self.memory.tiles.nbytes, 0) + _SLACK_BYTES * block.n
-        band = -(-count * round_up(k, LANES) * 4 // room)
-        slack = allocate((-(-count // band), round_up(k, LANES)), np.float32)
-        slack[:, :k], slack[:, k:], self.memory.labels[:], self.memory.radii[:] = 0, np.inf, -1, 0
-        self.memory = self.memory._replace(slack=slack, band=band)
+        """Start the bounds afresh, and the tiles too unless they are sorted already."""
+        if not len(self.memory.order):
+            self.memory = _NO_MEMORY
+            if k > _FEW_CENTERS:
+                self.memory = self._sorted(labels)
+            self.memory = self.memory._replace(tiles=self._tiles(screen))
+        if len(self.memory.order):
+            count, columns = len(self.memory.radii) // TILE, round_up(k, LANES)
+            room = (
+                max(self.block.spare - self.memory.tiles.nbytes, 0) // 2 + _ALLOWANCE * self.block.n
+            )
+            band = -(-count * columns * 4 // room)
+            slack = self.block.reading.allocate((-(-count // band), columns), np.float32)
+            slack[:, :k], slack[:, k:], self.memory.radii[:] = 0, np.nan, 0
+            self.memory = self.memory._replace(slack=slack, band=band)
+
+    def _sorted(self, labels: np.ndarray) -> Memory:
+        block, allocate, k = self.block, self.block.reading.allocate, len(self.centers)
+        order, held = allocate((block.n,), np.int32), allocate((round_up(block.n, TILE),), np.int32)
+        window = _WINDOW * k
+        block.run(-(-block.n // window), 3 * block.n, sort_by_label, labels, k, window, order, held)
+        return Memory(order, NO_TABLE, held, allocate(held.shape, np.float32), NO_TABLE, 1)
+
+    def _tiles(self, screen: Screen) -> np.ndarray:
+        """The encoded rows, if there is room. Otherwise each scan encodes the tiles that it needs."""
+        block = self.block
+        if 4 * screen.depth * block.n > block.spare + _ALLOWANCE * block.n:
+            return NO_TABLE
+        tiles = block.reading.allocate(screening.tiles_shape(screen, block.n), np.float32)
+        work = block.n * block.row_work
+        block.run(len(tiles), work, encode_rows, block.rows, self.memory.order, screen, tiles)
+        return tiles

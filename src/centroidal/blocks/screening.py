@@ -10,7 +10,7 @@ from centroidal.kernels.target import BYTE_DOT_BITS, TILE
 from centroidal.kernels.tiles import CENTER_FIELDS, Screen, encode_rows, unpack_centers
 from centroidal.kernels.vector import LANES
 
-NO_ORDER = np.empty(0, np.int32)
+NO_ORDER, NO_TABLE = np.empty(0, np.int32), np.empty((0, 0), np.float32)
 _WIDEST_IN_BYTES = 100_000  # A product of more columns could overflow 32 bits.
 
 
@@ -40,6 +40,10 @@ def unquantized(screen: Screen, d: int) -> Screen:
 def bytes_pay(d: int, n: int, screened: int, rechecks: int) -> bool:
     """Whether a scan's rechecks cost less, in rough cycles, than float32 tiles would have added."""
     return rechecks * (60 + d / 4) < (screened * TILE / 40 + n) * d
+
+
+def scan_work(screen: Screen, n: int, k: int) -> float:
+    return n * (2 + k * (screen.depth + 8) / 100)
 
 
 def tiles_shape(screen: Screen, n: int) -> tuple[int, int]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core.caching import FunctionCache
 
 Compiled = Callable[..., Any]
@@ -52,3 +53,11 @@ def helper(function: Compiled) -> Compiled:
 def inline(function: Compiled) -> Compiled:
     """Compile a helper into its callers, so that its vectors stay in registers."""
     return numba.njit(**INLINE)(function)
+
+
+@numba.njit(no_cpython_wrapper=True, **_OPTIONS)
+def scratch(size: int) -> np.ndarray:
+    """A kernel's float32 array that starts on a cache line, so that no vector straddles two."""
+    raw = np.empty(size + 16, np.float32)
+    start = -np.int64(raw.ctypes.data) % 64 // 4
+    return raw[start : start + size]

@@ -38,6 +38,7 @@ def transfer(
     """
     labels, booked, weights, books = ledger
     moved, scratch = np.empty(_STRIPE, np.int64), np.empty(LANES)
+    ahead = 1 + min(512 // grid.mass_at, 31)
     for part in range(start, stop):
         accounts = books[part]
         for stripe in range(first_row + part * _STRIPE, last_row, len(books) * _STRIPE):
@@ -49,9 +50,10 @@ def transfer(
                     moved[count] = first + v.lowest_bit(mask)
                     count += 1
                     mask &= mask - 1
+            for m in range(min(ahead, count)):
+                kinds.read_ahead(rows, moved[m])
             for m in range(count):
-                if count < _STRIPE // 2:
-                    kinds.read_ahead(rows, moved[min(m + 8, count - 1)])
+                kinds.read_ahead(rows, moved[min(m + ahead, count - 1)])
                 i = moved[m]
                 old, new = np.int64(booked[i]), np.int64(labels[i])
                 weight = weights[i] if grid.weighted else 1.0
@@ -70,6 +72,7 @@ def own_distances(
 ) -> None:
     scratch = np.empty(LANES)
     for i in range(start, stop):
+        kinds.read_ahead(rows, min(i + 16, stop - 1))
         out[i] = kinds.cost(rows, i, centers, np.int64(labels[i]), scratch)
 
 

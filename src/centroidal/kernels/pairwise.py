@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal.kernels import vector as v
-from centroidal.kernels.jit import inline, kernel
+from centroidal.kernels.jit import inline, kernel, scratch
 from centroidal.kernels.rows import Rows, distance, fetch
 from centroidal.kernels.sparse import TRUSTED
 from centroidal.kernels.target import TILE
@@ -63,7 +63,8 @@ def pairwise(
     single = out.shape[1] == k
     trusted = 2.0**-24 if single else TRUSTED
     batch, squares = np.zeros((_BATCH, len(panels.origin))), np.empty(_BATCH)
-    products, redone = np.empty(4 * PANEL), np.empty(LANES)
+    products, redone = scratch(8 * PANEL).view(np.float64), np.empty(LANES)
+    zero = v.splat(0.0, PANEL)
     for first in range(start, stop, _BATCH):
         count = min(_BATCH, stop - first)
         _center_rows(rows, first, count, panels.origin, batch, squares)
@@ -72,7 +73,7 @@ def pairwise(
             for r in range(count):
                 if r % 4 == 0:
                     four = batch[r], batch[r + 1], batch[r + 2], batch[r + 3]
-                    float_products(panel, width, four, v.splat(0.0, PANEL), products)
+                    float_products(panel, width, four, (zero, zero, zero, zero), products, 0)
                 for j in range(p * PANEL, min((p + 1) * PANEL, k), LANES):
                     terms = v.load(panel, width * PANEL + j % PANEL, LANES) + squares[r]
                     result = terms - v.load(products, r % 4 * PANEL + j % PANEL, LANES) * 2.0

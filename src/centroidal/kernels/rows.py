@@ -52,11 +52,21 @@ def fetch_center(centers: np.ndarray, j: int, column: int) -> Any:
 
 
 @inline
+def prefetch_part(rows: Rows, i: int, column: int) -> None:
+    """Start reading the cache lines that `fetch` will touch."""
+    size = 1 if rows.words.shape[1] == rows.width else 2
+    first, span = (i * rows.width + column) * size, (4 if rows.width <= 4 else LANES) * size
+    if column == 0:
+        v.prefetch(rows.words, first)
+    if span > 16:
+        v.prefetch(rows.words, first + 16)
+    v.prefetch(rows.words, first + span - 1)
+
+
+@inline
 def prefetch_row(rows: Rows, i: int) -> None:
-    """Start reading a row. The processor's own prefetcher takes over on a long one."""
-    length = rows.words.shape[1]
-    for word in range(0, min(length, 128), 16):
-        v.prefetch(rows.words, i * length + word)
+    for column in range(0, rows.width, LANES):
+        prefetch_part(rows, i, column)
 
 
 @inline

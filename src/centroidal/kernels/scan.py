@@ -5,31 +5,35 @@ a slack: the least by which that centre lies outside the radius of any of its ro
 as the centre drifts and as radii grow, and a centre is scanned only once it has none left.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from centroidal.kernels import vector as v
-from centroidal.kernels.jit import helper, inline, kernel
+from centroidal.kernels.jit import helper, inline, kernel, scratch
 from centroidal.kernels.rows import Rows, distance, fetch_center, is_nearer, prefetch_row
 from centroidal.kernels.target import TILE
 from centroidal.kernels.tiles import (
-    HIGH,
-    LOW,
+    SPREAD,
     SQUARE,
     UNBOUNDED,
     Screen,
+    center_field,
+    dequantize,
     encode,
-    estimate,
     field,
-    list_members,
+    member,
     multiply,
+    prefetch_tile,
     slop,
     stage_size,
 )
 from centroidal.kernels.vector import LANES
 
 _MARGIN = np.float32(2.0**-20)  # Outweighs the float32 rounding in one update of a slack.
+FORGET = 2.0**100  # A drift that leaves no slack
+_BATCH = 64  # Contenders that are scored between weedings
+_READ_AHEAD = 1024  # Words of doubtful rows that are on their way from memory at once
 
 
 class Centers(NamedTuple):
@@ -52,17 +56,17 @@ class Memory(NamedTuple):
 
 class _Scratch(NamedTuple):
     picks: np.ndarray  # The centres to scan,
-    gaps: np.ndarray  # and by how much each one's squared distance exceeds every threshold.
-    contenders: np.ndarray  # Positions in `picks` of those that may be nearest to some row,
+    gaps: np.ndarray  # and by how much each one's score exceeds every row's threshold.
+    contenders: np.ndarray  # Those that may be nearest to some row,
     scores: np.ndarray  # their lower bounds,
     masks: np.ndarray  # and those rows.
-    threshold: np.ndarray  # For each row, a score above which no centre is nearest.
-    products: np.ndarray
     labels: np.ndarray
-    members: np.ndarray
+    stage: np.ndarray
+    slack: np.ndarray
+    band_slack: np.ndarray
 
 
-@helper
+@inline
 def _sweep(
     screen: Screen,
     tile: np.ndarray,
@@ -71,55 +75,83 @@ def _sweep(
     start: int,
     stop: int,
     found: int,
-) -> int:
-    """Scan `picks[start:stop]`, and add to the `found` contenders. Scores leave out |x|²."""
-    s.picks[stop] = s.picks[stop + 1] = s.picks[stop + 2] = 0
-    threshold = v.load(s.threshold, 0, TILE)
-    both_slops = slop(screen, field(screen, tile, SQUARE)) * 2.0
+    ceiling: Any,
+) -> tuple[int, Any]:
+    """Score `picks[start:stop]` as contenders after the `found`, and lower each row's `ceiling`."""
+    v.store(s.picks, stop, v.splat(0, 4))
+    weeded = found
     for first in range(start, stop, 4):
-        multiply(screen, tile, codes, s.picks, first, s.products)
-        for p in range(first, min(first + 4, stop)):
-            code = codes[s.picks[p]]
-            cross, error = estimate(
-                screen, tile, code, v.load(s.products, (p - first) * TILE, TILE)
-            )
-            score = cross + code[screen.depth + LOW] - error
-            s.gaps[p] = gap = v.least(score - threshold)
-            if gap <= 0:
-                ceiling = cross + code[screen.depth + HIGH] + error + both_slops
-                threshold = v.minimum(ceiling, threshold)
-                v.store(s.scores, found * TILE, score)
-                s.contenders[found] = p
-                found += 1
-    v.store(s.threshold, 0, threshold)
-    return found
+        if found >= weeded + _BATCH:
+            weeded = found = _weed(s, weeded, found, _threshold(screen, tile, ceiling))
+        multiply(screen, tile, codes, s.picks, first, s.scores, found * TILE)
+        for p in range(np.uint64(first), np.uint64(min(first + 4, stop))):
+            score, j = v.load(s.scores, found * TILE, TILE), s.picks[p]
+            if screen.quantized:
+                score, error = dequantize(screen, tile, codes, j, score)
+                v.store(s.scores, found * TILE, score - error)
+                score = score + error
+            ceiling = v.minimum(score + center_field(screen, codes, j, SPREAD), ceiling)
+            s.contenders[np.uint64(found)] = p
+            found += 1
+    return found, ceiling
 
 
-@helper
-def _settle(rows: Rows, centers: Centers, s: _Scratch, found: int) -> int:
-    """Label the tile's rows from its contenders. Returns how many distances that took."""
-    threshold, labels = v.load(s.threshold, 0, TILE), v.splat(np.int32(0), TILE)
-    doubtful, seen, kept = v.bits(threshold > UNBOUNDED / 2), 0, 0
+@inline
+def _threshold(screen: Screen, tile: np.ndarray, ceiling: Any) -> Any:
+    """No centre whose lower score is above this is the row's nearest."""
+    return ceiling + slop(screen, field(screen, tile, SQUARE)) * 2.0
+
+
+@inline
+def _weed(s: _Scratch, start: int, stop: int, threshold: Any) -> int:
+    """Drop the contenders in a range that no row can want, so that the scores stay in cache."""
+    kept = np.uint64(start)
+    for c in range(np.uint64(start), np.uint64(stop)):
+        p, score = np.uint64(s.contenders[c]), v.load(s.scores, c * TILE, TILE)
+        s.gaps[p] = gap = v.least(score - threshold)
+        v.store(s.scores, kept * TILE, score)
+        s.contenders[kept] = p
+        kept += np.uint64(gap <= 0)  # A branch would often be mispredicted.
+    return np.int64(kept)
+
+
+@inline
+def _sift(s: _Scratch, found: int, threshold: Any, with_gaps: bool) -> tuple[int, int]:
+    """Keep the contenders within the final threshold, and label each row that has only one.
+
+    Returns how many are kept, and the other rows as a mask.
+    """
+    labels, doubtful = v.splat(np.int32(0), TILE), v.bits(threshold > UNBOUNDED / 2)
+    seen = kept = 0
     for c in range(found):
-        p, gaps = s.contenders[c], v.load(s.scores, c * TILE, TILE) - threshold
-        s.gaps[p], mask = v.least(gaps), v.bits(gaps <= 0.0)
-        labels = v.where(gaps <= 0.0, s.picks[p], labels)
+        p, score = np.uint64(s.contenders[c]), v.load(s.scores, c * TILE, TILE)
+        if with_gaps:
+            s.gaps[p] = v.least(score - threshold)
+        labels, mask = v.where(score <= threshold, s.picks[p], labels), v.bits(score <= threshold)
         doubtful, seen = doubtful | (seen & mask), seen | mask
-        s.contenders[kept], s.masks[kept] = s.picks[p], mask
+        s.contenders[np.uint64(kept)], s.masks[np.uint64(kept)] = s.picks[p], mask
         kept += mask != 0
     v.store(s.labels, 0, labels)
-    lanes, rechecks = doubtful, 0
-    while lanes:
-        prefetch_row(rows, s.members[v.lowest_bit(lanes)])
-        lanes &= lanes - 1
+    return kept, doubtful
+
+
+@inline
+def _recheck(
+    rows: Rows, order: np.ndarray, t: int, centers: Centers, s: _Scratch, kept: int, doubtful: int
+) -> int:
+    """Label the doubtful rows by the reference distance. Returns how many distances that took."""
+    rechecks, unread, ahead = 0, doubtful, 0
     while doubtful:
-        lane = v.lowest_bit(doubtful)
+        while unread and ahead < _READ_AHEAD:
+            prefetch_row(rows, member(rows, order, t, v.lowest_bit(unread)))
+            unread, ahead = unread & (unread - 1), ahead + rows.words.shape[1]
+        lane, ahead = v.lowest_bit(doubtful), ahead - rows.words.shape[1]
         doubtful &= doubtful - 1
-        best, best_cost, best_rank = -1, np.inf, -1
+        i, best, best_cost, best_rank = member(rows, order, t, lane), -1, np.inf, -1
         for c in range(kept):
             if s.masks[c] >> lane & 1:
                 j = s.contenders[c]
-                cost = distance(rows, s.members[lane], centers.exact, j)
+                cost = distance(rows, i, centers.exact, j)
                 rechecks += 1
                 if is_nearer(cost, centers.ranks[j], best_cost, best_rank):
                     best, best_cost, best_rank = j, cost, centers.ranks[j]
@@ -128,15 +160,31 @@ def _settle(rows: Rows, centers: Centers, s: _Scratch, found: int) -> int:
 
 
 @inline
-def _radii(screen: Screen, tile: np.ndarray, s: _Scratch) -> v.Vector:
+def _publish(rows: Rows, memory: Memory, t: int, fresh: np.ndarray, labels: np.ndarray) -> None:
+    """Write a tile's labels in row order: only those that changed, if the rows are scattered."""
+    if not len(memory.order):
+        for lane in range(0, min(TILE, len(labels) - t * TILE), LANES):
+            at = t * TILE + lane
+            v.store_first(labels, at, len(labels) - at, v.load(fresh, lane, LANES))
+        return
+    now, before = v.load(fresh, 0, TILE), v.load(memory.labels, t * TILE, TILE)
+    changed = v.bits(now < before) | v.bits(now > before)
+    v.store(memory.labels, t * TILE, now)
+    while changed:
+        lane = v.lowest_bit(changed)
+        labels[np.uint64(member(rows, memory.order, t, lane))] = fresh[lane]
+        changed &= changed - 1
+
+
+@inline
+def _radii(screen: Screen, tile: np.ndarray, threshold: Any) -> Any:
     square = field(screen, tile, SQUARE)
-    lowest_square = v.maximum(square - slop(screen, square), 0.0)
-    return v.sqrt(v.maximum(v.load(s.threshold, 0, TILE) + lowest_square, 0.0))
+    return v.sqrt(v.maximum(threshold + v.maximum(square - slop(screen, square), 0.0), 0.0))
 
 
-@helper
+@inline
 def _pick(slack: np.ndarray, above: float, limit: float, picks: np.ndarray, count: int) -> int:
-    """List the centres whose slack is in (`above`, `limit`]."""
+    """List the centres whose slack is within `limit`, but not within `above`."""
     for first in range(0, len(slack), LANES):
         line = v.load(slack, first, LANES)
         mask = v.bits(line <= limit) & ~v.bits(line <= above)
@@ -147,16 +195,92 @@ def _pick(slack: np.ndarray, above: float, limit: float, picks: np.ndarray, coun
     return count
 
 
-@helper
+@inline
+def _wear(old: np.ndarray, drifts: np.ndarray, slack: np.ndarray, picks: np.ndarray) -> int:
+    """Take the drifts from the slack. Lists the centres with none left, if a label can change."""
+    for first in range(0, len(slack), LANES):
+        line = v.load(old, first, LANES)
+        v.store(slack, first, line - v.magnitude(line) * _MARGIN - v.load(drifts, first, LANES))
+    count = _pick(slack, np.nan, 0.0, picks, 0)
+    if count == 1 and slack[picks[0]] > -FORGET:
+        # One centre has all the rows. Its slack was zero at the last scan, and has since fallen
+        # by its drift, which is the most that their radii can have grown.
+        return int(_pick(slack, 0.0, -slack[picks[0]], picks, count) > 1)
+    stirred = False
+    for p in range(count):
+        stirred |= drifts[picks[p]] > 0
+    return count if stirred else 0
+
+
+@inline
 def _renew(slack: np.ndarray, growth: float, radius: float, s: _Scratch, count: int) -> None:
     """Bring a tile's slack up to date: afresh for the centres that it scanned."""
     for first in range(0, len(slack), LANES):
         v.store(slack, first, v.load(slack, first, LANES) - growth)
-    for first in range(0, count, LANES):
-        reach = v.sqrt(v.maximum(v.load(s.gaps, first, LANES), 0.0) + radius * radius)
-        v.store(s.gaps, first, reach * (1 - _MARGIN) - radius)
     for p in range(count):
-        slack[s.picks[p]] = s.gaps[p]
+        reach = np.sqrt(max(s.gaps[p], np.float32(0)) + radius * radius)
+        slack[s.picks[p]] = max(reach * (np.float32(1) - _MARGIN) - radius, np.float32(0))
+
+
+@inline
+def _keep(memory: Memory, t: int, last_tile: int, slack: np.ndarray, so_far: np.ndarray) -> None:
+    """Fold a tile's slack into its band's, which is stored once the band is through."""
+    band, place = divmod(t, memory.band)
+    target = memory.slack[band] if place + 1 == memory.band or t == last_tile else so_far
+    for first in range(0, len(slack), LANES):
+        line = v.load(slack, first, LANES)
+        v.store(target, first, v.minimum(line, v.load(so_far, first, LANES)) if place else line)
+
+
+@helper
+def _scan(
+    rows: Rows,
+    screen: Screen,
+    centers: Centers,
+    memory: Memory,
+    labels: np.ndarray,
+    s: _Scratch,
+    start: int,
+    stop: int,
+) -> tuple[int, int]:
+    k, slack, stage = len(centers.exact), s.slack, s.stage
+    remembers, last_tile = len(memory.slack) > 0, (len(rows.words) - 1) // TILE
+    screened = rechecks = 0
+    for t in range(start * memory.band, min(stop * memory.band, last_tile + 1)):
+        count = (
+            _wear(memory.slack[t // memory.band], centers.drifts, slack, s.picks)
+            if remembers
+            else k
+        )
+        if count:
+            tile = memory.tiles[t] if len(memory.tiles) else stage
+            prefetch_tile(memory.tiles, t + 1)
+            if not len(memory.tiles):
+                encode(rows, memory.order, t, screen, stage, tile)
+            ceiling, growth = v.splat(np.float32(np.inf), TILE), np.float32(0)
+            found = scanned = 0
+            while scanned < count:
+                found, ceiling = _sweep(
+                    screen, tile, centers.codes, s, scanned, count, found, ceiling
+                )
+                threshold = _threshold(screen, tile, ceiling)
+                first_round, scanned = scanned == 0, count
+                if remembers and first_round:
+                    # The rows' own centres were among those, so their radii are known again.
+                    radii = _radii(screen, tile, threshold) * (1 + _MARGIN)
+                    growth = max(v.greatest(radii - v.load(memory.radii, t * TILE, TILE)), growth)
+                    count = _pick(slack, 0.0, growth, s.picks, count)
+            kept, doubtful = _sift(s, found, threshold, remembers)
+            screened += count
+            rechecks += _recheck(rows, memory.order, t, centers, s, kept, doubtful)
+            _publish(rows, memory, t, s.labels, labels)
+            if remembers:
+                radii = _radii(screen, tile, threshold)
+                v.store(memory.radii, t * TILE, radii)
+                _renew(slack, growth, v.greatest(radii), s, count)
+        if remembers:
+            _keep(memory, t, last_tile, slack, s.band_slack)
+    return screened, rechecks
 
 
 @kernel
@@ -173,70 +297,22 @@ def scan(
 
     Returns how many centres were screened against a tile, and how many distances rechecked.
     """
-    k, padded = len(centers.exact), len(centers.drifts)
-    remembers, last_tile = len(memory.slack) > 0, (len(rows.words) - 1) // TILE
+    padded = len(centers.drifts)
+    integers = np.empty((3, padded + 4), np.int64)
+    for j in range(padded):
+        integers[0, j] = j
     s = _Scratch(
-        np.empty(padded + LANES, np.int64),
-        np.empty(padded + LANES, np.float32),
-        np.empty(k, np.int64),
-        np.empty(k * TILE, np.float32),
-        np.empty(k, np.int64),
-        np.empty(TILE, np.float32),
-        np.empty(4 * TILE, np.float32),
+        integers[0],
+        scratch(padded),
+        integers[1],
+        scratch((padded + 4) * TILE),
+        integers[2],
         np.empty(TILE, np.int32),
-        np.empty(TILE, np.int64),
+        scratch(stage_size(screen)),
+        scratch(padded),
+        scratch(padded),
     )
-    stage = np.empty(stage_size(screen), np.float32)
-    slack, band_slack = np.empty(padded, np.float32), np.empty(padded, np.float32)
-    for j in range(k):
-        s.picks[j] = j
-    screened = rechecks = 0
-    for t in range(start * memory.band, min(stop * memory.band, last_tile + 1)):
-        band, count, stirred = t // memory.band, k, True
-        growth, radius = np.float32(0), np.float32(0)
-        if remembers:
-            for first in range(0, padded, LANES):
-                worn = v.load(memory.slack, band * padded + first, LANES) * (1 - _MARGIN)
-                v.store(slack, first, worn - v.load(centers.drifts, first, LANES))
-            count, stirred = _pick(slack, np.float32(np.nan), np.float32(0), s.picks, 0), False
-            for p in range(count):
-                stirred |= centers.drifts[s.picks[p]] > 0
-        if stirred:
-            stored = len(memory.tiles) > 0
-            list_members(rows, memory.order, t, not stored, s.members)
-            tile = memory.tiles[t] if stored else stage
-            if not stored:
-                encode(rows, s.members, screen, stage, tile)
-            v.store(s.threshold, 0, v.splat(np.float32(np.inf), TILE))
-            found = _sweep(screen, tile, centers.codes, s, np.int64(0), count, np.int64(0))
-            if remembers:
-                # The rows' own centres were among those, so the radii are known again.
-                grown = _radii(screen, tile, s) * (1 + _MARGIN) - v.load(
-                    memory.radii, t * TILE, TILE
-                )
-                growth, scanned = max(v.greatest(grown), np.float32(0)), count
-                count = _pick(slack, np.float32(0), growth, s.picks, count)
-                found = _sweep(screen, tile, centers.codes, s, scanned, count, found)
-                radii = _radii(screen, tile, s)
-                v.store(memory.radii, t * TILE, radii)
-                radius = v.greatest(radii)
-            screened += count
-            rechecks += _settle(rows, centers, s, found)
-            changed, fresh = -1 if TILE == 64 else (1 << TILE) - 1, v.load(s.labels, 0, TILE)
-            if remembers:
-                changed &= ~v.bits(fresh == v.load(memory.labels, t * TILE, TILE))
-                v.store(memory.labels, t * TILE, fresh)
-            while changed:
-                labels[s.members[v.lowest_bit(changed)]] = s.labels[v.lowest_bit(changed)]
-                changed &= changed - 1
-        if remembers:
-            _renew(slack, growth, radius, s, count if stirred else 0)
-            opens, closes = t % memory.band == 0, (t + 1) % memory.band == 0 or t == last_tile
-            for first in range(0, padded, LANES):
-                line = v.load(slack, first, LANES)
-                line = line if opens else v.minimum(line, v.load(band_slack, first, LANES))
-                v.store(memory.slack[band] if closes else band_slack, first, line)
-    return screened, rechecks
+    return _scan(rows, screen, centers, memory, labels, s, start, stop)
 
 
 @kernel
@@ -248,16 +324,31 @@ def measure_drifts(old: np.ndarray, new: np.ndarray, zoom: float, drifts: np.nda
             step = fetch_center(new, j, column) - fetch_center(old, j, column)
             squares = v.multiply_add(step * zoom, step * zoom, squares)
             moved |= v.bits(v.magnitude(step) > 0.0)
-        drifts[j] = np.sqrt(v.total(squares)) * (1 + _MARGIN) + 2.0**-100 if moved else 0.0
+        drift = min(np.sqrt(v.total(squares)) * (1 + _MARGIN) + 2.0**-100, FORGET)
+        drifts[j] = drift if moved else 0.0
 
 
 @kernel
-def sort_by_label(labels: np.ndarray, k: int, order: np.ndarray) -> None:
-    starts = np.zeros(k + 1, np.int64)
-    for label in labels:
-        starts[label + 1] += 1
-    for j in range(k):
-        starts[j + 1] += starts[j]
-    for i, label in enumerate(labels):
-        order[starts[label]] = i
-        starts[label] += 1
+def sort_by_label(
+    labels: np.ndarray,
+    k: int,
+    window: int,
+    order: np.ndarray,
+    in_order: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    """Order the rows by label within each `window`, so that a tile's rows are close in memory too."""
+    places = np.empty(k, np.int64)
+    for first in range(start * window, min(stop * window, len(labels)), window):
+        rows, place = range(np.uint64(first), np.uint64(min(first + window, len(labels)))), first
+        for j in range(k):
+            places[j] = 0
+        for i in rows:
+            places[np.uint32(labels[i])] += 1
+        for j in range(k):
+            places[j], place = place, place + places[j]
+        for i in rows:
+            at = np.uint64(places[np.uint32(labels[i])])
+            order[at], in_order[at] = i, labels[i]
+            places[np.uint32(labels[i])] += 1

@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from centroidal.kernels import vector as v
-from centroidal.kernels.jit import Compiled, helper, inline, kernel
-from centroidal.kernels.rows import Rows, fetch, prefetch_row
+from centroidal.kernels.jit import Compiled, helper, inline, kernel, scratch
+from centroidal.kernels.rows import Rows, fetch, prefetch_part
 from centroidal.kernels.target import TILE
 from centroidal.kernels.vector import LANES
 
 # A tile's fields. A float32 tile has only the first.
 SQUARE, STEP, ERROR, LENGTH = range(4)  # |x|², the value of one byte step, |x − x̂|, ≥ |x̂|
 # A centre's fields, after its words. It has STEP, ERROR and LENGTH too.
-LOW, HIGH, BIAS = 0, 4, 5  # Bounds on |c|², and what the rows' offset of 128 adds to a product
+LOW, SPREAD, START = 0, 4, 5  # |c|² less its slop, twice that slop, what its products start from
 CENTER_FIELDS = 6
 
 # Values are clamped, which shortens distances only. A point that far out has no upper bound.
@@ -51,23 +51,34 @@ def field(screen: Screen, tile: np.ndarray, name: int) -> Any:
 
 @inline
 def stage_size(screen: Screen) -> int:
-    return (len(screen.origin) + 4) * TILE + LANES * LANES
+    return (len(screen.origin) + 4) * TILE + len(screen.origin) * LANES
+
+
+@inline
+def member(rows: Rows, order: np.ndarray, t: int, lane: int) -> int:
+    """A row of tile `t`, by `order` if there is one. The last row fills up the last tile."""
+    at = min(t * TILE + lane, len(rows.words) - 1)
+    return order[np.uint64(at)] if len(order) else at
 
 
 @helper
 def encode(
-    rows: Rows, members: np.ndarray, screen: Screen, stage: np.ndarray, tile: np.ndarray
+    rows: Rows, order: np.ndarray, t: int, screen: Screen, stage: np.ndarray, tile: np.ndarray
 ) -> None:
-    """Write the `TILE` rows `members` as a tile. `stage` is scratch, and may be the tile."""
-    corner = len(stage) - LANES * LANES
+    """Write the rows of tile `t` to `tile`. `stage` is scratch, and may be the same array."""
+    corner = (len(screen.origin) + 4) * TILE
     for lane in range(0, TILE, LANES):
-        for column in range(0, rows.width, LANES):
-            origin = v.load(screen.origin, column, LANES)
-            for at in range(LANES):
-                values = (fetch(rows, members[lane + at], column) - origin) * screen.zoom
+        for at in range(LANES):
+            i, later = member(rows, order, t, lane + at), member(rows, order, t, lane + at + 32)
+            for column in range(0, rows.width, LANES):
+                prefetch_part(rows, later, column)
+                values = (
+                    fetch(rows, i, column) - v.load(screen.origin, column, LANES)
+                ) * screen.zoom
                 clamped = v.maximum(v.minimum(v.convert(values, np.float32), _CLAMP), -_CLAMP)
-                v.store(stage, corner + at * LANES, clamped)
-            v.transpose(stage, column * TILE + lane, TILE, stage, corner)
+                v.store(stage, corner + (column + at) * LANES, clamped)
+        for column in range(0, rows.width, LANES):
+            v.transpose(stage, column * TILE + lane, TILE, stage, corner + column * LANES)
     square = peak = v.splat(np.float32(0), TILE)
     for column in range(rows.width):
         line = v.load(stage, column * TILE, TILE)
@@ -97,69 +108,64 @@ def _quantize(stage: np.ndarray, depth: int, square: Any, peak: Any, tile: np.nd
     v.store(tile, (depth + LENGTH) * TILE, v.sqrt(square) + v.sqrt(missed))
 
 
-@helper
-def list_members(
-    rows: Rows, order: np.ndarray, t: int, read_ahead: bool, members: np.ndarray
-) -> None:
-    """The rows of tile `t`, in `order` if there is one. The last row fills the last tile."""
-    last = len(rows.words) - 1
-    for lane in range(TILE):
-        at = min(t * TILE + lane, last)
-        members[lane] = order[at] if len(order) else at
-    if read_ahead:
-        for i in order[(t + 1) * TILE : (t + 2) * TILE]:
-            prefetch_row(rows, i)
+@inline
+def prefetch_tile(tiles: np.ndarray, t: int) -> None:
+    for word in range(0, min(tiles.shape[1], 32 * TILE), 16):
+        v.prefetch(tiles, t * tiles.shape[1] + word)
 
 
 @kernel
 def encode_rows(
     rows: Rows, order: np.ndarray, screen: Screen, tiles: np.ndarray, start: int, stop: int
 ) -> None:
-    stage, members = np.empty(stage_size(screen), np.float32), np.empty(TILE, np.int64)
+    stage = scratch(stage_size(screen))
     for t in range(start, stop):
-        list_members(rows, order, t, len(order) > 0, members)
-        encode(rows, members, screen, stage, tiles[t])
+        encode(rows, order, t, screen, stage, tiles[t])
 
 
 @kernel
 def unpack_centers(screen: Screen, tiles: np.ndarray, codes: np.ndarray) -> None:
-    """Rewrite tiles of centres with one centre to a line of `codes`, and their bytes signed."""
+    """Rewrite tiles of centres with one centre to a line of `codes`, ready to be multiplied."""
     depth = screen.depth
     words, source = codes.view(np.int32), tiles.view(np.int32)
     for j in range(len(codes)):
         t, lane = j // TILE, j % TILE
-        bytes_sum = 0
-        for word in range(depth):
-            bits = source[t, word * TILE + lane]
-            if screen.quantized:
-                pairs = (bits & 0xFF00FF) + (bits >> 8 & 0xFF00FF)
-                bytes_sum += (pairs & 0xFFFF) + (pairs >> 16) - 4 * 128
-                bits ^= 0x80808080
-            words[j, word] = bits
         square = tiles[t, (depth + SQUARE) * TILE + lane]
         codes[j, depth + LOW] = square * (1 - screen.rounding)
-        codes[j, depth + HIGH] = square + v.least(slop(screen, v.splat(square, 1)))
-        if screen.quantized:
-            codes[j, depth + STEP] = -2 * tiles[t, (depth + STEP) * TILE + lane]
-            codes[j, depth + ERROR] = 2 * tiles[t, (depth + ERROR) * TILE + lane]
-            codes[j, depth + LENGTH] = 2 * np.sqrt(square)
-            words[j, depth + BIAS] = 128 * bytes_sum
+        codes[j, depth + SPREAD] = 2 * v.least(slop(screen, v.splat(square, 1)))
+        if not screen.quantized:
+            for word in range(depth):
+                codes[j, word] = -2 * tiles[t, word * TILE + lane]
+            codes[j, depth + START] = codes[j, depth + LOW]
+            continue
+        bytes_sum = 0
+        for word in range(np.uint64(depth)):
+            bits = source[t, np.uint64(word * np.uint64(TILE) + np.uint64(lane))]
+            pairs = (bits & 0xFF00FF) + (bits >> 8 & 0xFF00FF)
+            bytes_sum += (pairs & 0xFFFF) + (pairs >> 16) - 4 * 128
+            words[j, word] = bits ^ 0x80808080  # Signed
+        words[j, depth + START] = -128 * bytes_sum  # Cancels the offset in the rows' bytes.
+        codes[j, depth + STEP] = -2 * tiles[t, (depth + STEP) * TILE + lane]
+        codes[j, depth + ERROR] = 2 * tiles[t, (depth + ERROR) * TILE + lane]
+        codes[j, depth + LENGTH] = 2 * np.sqrt(square)
 
 
 def _products(accumulate: Any) -> Compiled:
     @inline
-    def products(tile: np.ndarray, depth: int, four: Any, zero: Any, out: np.ndarray) -> None:
-        """The register tile: each lane's product with `four` points, as four lines of `out`."""
-        (a, b, c, d), lanes = four, len(out) // 4
-        with_a = with_b = with_c = with_d = zero
+    def products(
+        tile: np.ndarray, depth: int, four: Any, starts: Any, out: np.ndarray, at: int
+    ) -> None:
+        """The register tile: `starts` plus each lane's products with `four` points, to `out`."""
+        (a, b, c, d), (with_a, with_b, with_c, with_d) = four, starts
+        lanes = v.lanes(with_a)
         for word in range(np.uint64(depth)):
-            line = v.load_like(tile, np.int64(word) * lanes, zero)
+            line = v.load_like(tile, np.int64(word) * lanes, with_a)
             with_a, with_b = accumulate(line, a[word], with_a), accumulate(line, b[word], with_b)
             with_c, with_d = accumulate(line, c[word], with_c), accumulate(line, d[word], with_d)
-        v.store(out, 0, with_a)
-        v.store(out, lanes, with_b)
-        v.store(out, 2 * lanes, with_c)
-        v.store(out, 3 * lanes, with_d)
+        v.store(out, at, with_a)
+        v.store(out, at + lanes, with_b)
+        v.store(out, at + 2 * lanes, with_c)
+        v.store(out, at + 3 * lanes, with_d)
 
     return products
 
@@ -169,25 +175,44 @@ float_products, _byte_products = _products(v.multiply_add), _products(v.byte_dot
 
 @inline
 def multiply(
-    screen: Screen, tile: np.ndarray, codes: np.ndarray, picks: np.ndarray, at: int, out: np.ndarray
+    screen: Screen,
+    tile: np.ndarray,
+    codes: np.ndarray,
+    picks: np.ndarray,
+    p: int,
+    out: np.ndarray,
+    at: int,
 ) -> None:
-    """Multiply a tile by the four centres that start at `picks[at]`."""
-    four = codes[picks[at]], codes[picks[at + 1]], codes[picks[at + 2]], codes[picks[at + 3]]
-    zero = v.splat(np.float32(0), TILE)
+    """Multiply a tile by four centres from `picks[p]` on. For float32, that gives lower scores.
+
+    A score is a squared distance less |x|².
+    """
+    a, b = codes[np.uint64(picks[p])], codes[np.uint64(picks[p + 1])]
+    c, d = codes[np.uint64(picks[p + 2])], codes[np.uint64(picks[p + 3])]
+    first = np.uint64(screen.depth + START)
+    starts = (
+        v.splat(a[first], TILE),
+        v.splat(b[first], TILE),
+        v.splat(c[first], TILE),
+        v.splat(d[first], TILE),
+    )
     if screen.quantized:
-        _byte_products(tile, screen.depth, four, zero, out[: 4 * TILE])
+        _byte_products(tile, screen.depth, (a, b, c, d), starts, out, at)
     else:
-        float_products(tile, screen.depth, four, zero, out[: 4 * TILE])
+        float_products(tile, screen.depth, (a, b, c, d), starts, out, at)
 
 
 @inline
-def estimate(screen: Screen, tile: np.ndarray, code: np.ndarray, product: Any) -> Any:
-    """−2 x·c for each lane, from `multiply`'s product, and how far quantising may have moved it."""
-    if not screen.quantized:
-        return product * -2.0, v.splat(np.float32(0), TILE)
-    fields = code[screen.depth :]
-    bias = v.reinterpret(v.splat(fields[BIAS], TILE), np.int32)
-    steps = v.convert(v.reinterpret(product, np.int32) - bias, np.float32)
-    error = field(screen, tile, ERROR) * fields[LENGTH]
-    error = v.multiply_add(field(screen, tile, LENGTH), fields[ERROR], error)
-    return steps * fields[STEP] * field(screen, tile, STEP), error
+def center_field(screen: Screen, codes: np.ndarray, j: int, name: int) -> float:
+    return codes[np.uint64(j), np.uint64(screen.depth + name)]
+
+
+@inline
+def dequantize(screen: Screen, tile: np.ndarray, codes: np.ndarray, j: int, product: Any) -> Any:
+    """The lower scores from a product of bytes, and how far quantising may have moved them."""
+    steps = v.convert(v.reinterpret(product, np.int32), np.float32)
+    steps = steps * center_field(screen, codes, j, STEP)
+    score = v.multiply_add(steps, field(screen, tile, STEP), center_field(screen, codes, j, LOW))
+    error = field(screen, tile, ERROR) * center_field(screen, codes, j, LENGTH)
+    length = field(screen, tile, LENGTH)
+    return score, v.multiply_add(length, center_field(screen, codes, j, ERROR), error)

@@ -64,9 +64,13 @@ class _Emitter:
         element = self.ir.gep(data, [self.values[position + 1]])
         return self.ir.bitcast(element, self.context.get_value_type(vector).as_pointer())
 
-    def first_lanes(self, position: int) -> Any:
-        count = self.broadcast(self.ir.trunc(self.values[position], _I32), LANES)
-        return self.ir.icmp_signed("<", ir.Constant(count.type, list(range(LANES))), count)
+    def count_is(self, relation: str, bound: int) -> Any:
+        """Compare the count that follows an array and an index."""
+        return self.ir.icmp_signed(relation, self.values[2], self.values[2].type(bound))
+
+    def first_lanes(self, lanes: int) -> Any:
+        count = self.broadcast(self.ir.trunc(self.values[2], _I32), lanes)
+        return self.ir.icmp_signed("<", ir.Constant(count.type, list(range(lanes))), count)
 
     def call(self, name: str, result: Any, *args: Any) -> Any:
         kind = ir.FunctionType(result, [arg.type for arg in args])
@@ -153,6 +157,11 @@ def splat(_: Any, scalar: Any, lanes: Any) -> Any:
     return vector(scalar, lanes), _lowering(lambda e: e.operand(0, vector))
 
 
+@intrinsic
+def lanes(_: Any, vector: Any) -> Any:
+    return types.intp(vector), _lowering(lambda e: e.context.get_constant(types.intp, vector.lanes))
+
+
 @_literal_intrinsic
 def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     vector = Vector(array.dtype, lanes.literal_value)
@@ -172,10 +181,27 @@ def load_first(_: Any, array: Any, index: Any, count: Any, dtype: Any) -> Any:
     """Load `count` values of `dtype`, up to `LANES`; the other lanes are zero and not read."""
     vector = Vector(dtype.instance_type, LANES)
 
+    def masked_load(e: _Emitter, lanes: int) -> Any:
+        part = Vector(vector.dtype, lanes)
+        zero = ir.Constant(e.context.get_value_type(part), None)
+        name, mask = f"llvm.masked.load.{_suffix(part)}.p0", e.first_lanes(lanes)
+        loaded = e.call(name, zero.type, e.address(part), _I32(1), mask, zero)
+        return e.pick(loaded, [min(lane, lanes) for lane in range(LANES)], zero)
+
     def emit(e: _Emitter) -> Any:
-        zero = ir.Constant(e.context.get_value_type(vector), None)
-        name = f"llvm.masked.load.{_suffix(vector)}.p0"
-        return e.call(name, zero.type, e.address(vector), _I32(1), e.first_lanes(2), zero)
+        address = e.address(vector)
+        result = cgutils.alloca_once(e.ir, e.context.get_value_type(vector))
+        # Worth a branch: masked access is slow on NEON, and AMD does not prefetch for it.
+        with e.ir.if_else(e.count_is(">=", LANES), likely=True) as (whole, part):
+            with whole:
+                e.ir.store(e.ir.load(address, align=1), result)
+            with part, e.ir.if_else(e.count_is("<=", 4)) as (few, many):
+                # Even the lanes that are masked off bring their cache lines in.
+                with few:
+                    e.ir.store(masked_load(e, 4), result)
+                with many:
+                    e.ir.store(masked_load(e, LANES), result)
+        return e.ir.load(result)
 
     return vector(array, types.intp, types.intp, dtype), _lowering(emit)
 
@@ -190,7 +216,12 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 def store_first(_: Any, array: Any, index: Any, count: Any, vector: Any) -> Any:
     def emit(e: _Emitter) -> Any:
         name = f"llvm.masked.store.{_suffix(vector)}.p0"
-        e.call(name, ir.VoidType(), e.values[3], e.address(vector), _I32(1), e.first_lanes(2))
+        address, value = e.address(vector), e.values[3]
+        with e.ir.if_else(e.count_is(">=", LANES), likely=True) as (whole, part):
+            with whole:
+                e.ir.store(value, address, align=1)
+            with part:
+                e.call(name, ir.VoidType(), value, address, _I32(1), e.first_lanes(LANES))
 
     return types.void(array, types.intp, types.intp, vector), _lowering(emit)
 
