@@ -94,7 +94,7 @@ class PrunedAssigner:
         return Memory(order, NO_TABLE, held, allocate(held.shape, np.float32), NO_TABLE, 1)
 
     def _tiles(self, screen: Screen) -> np.ndarray:
-        """The encoded rows, if there is room. Otherwise each scan encodes the tiles that it needs."""
+        """The encoded rows, if there is room. Otherwise each scan encodes those that it needs."""
         block = self.block
         if 4 * screen.depth * block.n > block.spare + _ALLOWANCE * block.n:
             return NO_TABLE

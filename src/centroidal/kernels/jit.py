@@ -55,7 +55,7 @@ def inline(function: Compiled) -> Compiled:
     return numba.njit(**INLINE)(function)
 
 
-@numba.njit(no_cpython_wrapper=True, **_OPTIONS)
+@numba.njit(**(_INNER | {"_nrt": True}))
 def scratch(size: int) -> np.ndarray:
     """A kernel's float32 array that starts on a cache line, so that no vector straddles two."""
     raw = np.empty(size + 16, np.float32)

@@ -103,7 +103,7 @@ def _threshold(screen: Screen, tile: np.ndarray, ceiling: Any) -> Any:
 
 
 @inline
-def _weed(s: _Scratch, start: int, stop: int, threshold: Any) -> int:
+def _weed(s: _Scratch, start: int, stop: int, threshold: Any) -> Any:
     """Drop the contenders in a range that no row can want, so that the scores stay in cache."""
     kept = np.uint64(start)
     for c in range(np.uint64(start), np.uint64(stop)):
@@ -338,7 +338,7 @@ def sort_by_label(
     start: int,
     stop: int,
 ) -> None:
-    """Order the rows by label within each `window`, so that a tile's rows are close in memory too."""
+    """Order the rows by label within each `window`, so that a tile's rows are close in memory."""
     places = np.empty(k, np.int64)
     for first in range(start * window, min(stop * window, len(labels)), window):
         rows, place = range(np.uint64(first), np.uint64(min(first + window, len(labels)))), first
