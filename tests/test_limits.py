@@ -196,3 +196,12 @@ def test_memory_does_not_grow_with_k():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < X.nbytes + 64 * len(X)
+
+
+def test_the_default_search_beats_plain_lloyd():
+    X = np.random.default_rng(0).random((600, 20))
+    searched, plain = (
+        KMeans(10, max_size=60, algorithm=algorithm, random_state=0).fit(X).inertia_
+        for algorithm in ("auto", "lloyd")
+    )
+    assert searched < plain

@@ -8,10 +8,14 @@ import numpy as np
 
 from centroidal.blocks.block import Block
 from centroidal.engine.dataset import Dataset
+from centroidal.engine.lloyd import Clusters
 from centroidal.engine.options import Options
 from centroidal.engine.transport import Transport
+from centroidal.kernels.sums import COUNT
 
 _COSTS_PER_CHUNK = 1 << 18
+_LOOSE_PASSES = 50
+_OVERSHOOT = 1.9  # From 2 on, a move would no longer lower the cost.
 
 
 class Limits(NamedTuple):
@@ -71,6 +75,33 @@ def _counts(name: str, value: Any, k: int, least: int, default: int) -> list[int
     return [int(count) for count in counts]
 
 
+class LimitedAssigner:
+    """Labels the rows at the least weighted cost that keeps every size within its limits."""
+
+    def __init__(self, block: Block, weights: np.ndarray, limits: Limits) -> None:
+        self.block, self.weights, self.limits = block, weights, limits
+        self._serial = copy.copy(block)  # Threads take a chunk each.
+        self._serial.reading = block.reading._replace(n_threads=1)
+        # No fewer rows than columns, so that preparing the centres is not most of the work.
+        chunk = max(_COSTS_PER_CHUNK // max(len(limits.lower), 32), block.d)
+        self.transport = Transport(block.n, *limits, chunk, block.reading.n_threads)
+        self.surcharges: np.ndarray | None = None  # For each cluster, on the costs of its own rows
+
+    def assign(self, centers: np.ndarray, ranks: np.ndarray, labels: np.ndarray) -> None:
+        def costs(rows: np.ndarray) -> np.ndarray:
+            table = self._serial.subset(rows).pairwise(centers)
+            if self.surcharges is not None:
+                table[np.arange(len(rows)), labels[rows]] *= self.surcharges[labels[rows]]
+            return table * self.weights[rows, None] if len(self.weights) else table
+
+        if self.surcharges is None:
+            # Limits that do not bind leave the labels exactly those of `predict`.
+            self.block.assigner().assign(centers, ranks, labels)
+            if self.limits.allow(np.bincount(labels, minlength=len(centers))):
+                return
+        labels[:] = self.transport.solve(costs)
+
+
 def start_within_limits(
     data: Dataset, options: Options, start: Callable[[], np.ndarray]
 ) -> np.ndarray:
@@ -90,28 +121,30 @@ def start_within_limits(
         sizes[largest] -= sizes[-1]
     if not (options.start_is_given or limits.uniform):  # The largest gets the largest limits.
         places = np.argsort(limits.lower + limits.upper, kind="stable").argsort()
-        centers = centers[sizes.argsort(kind="stable")[places]]
-    shard.assigner = LimitedAssigner(shard.block, shard.weights, limits)
+        order = sizes.argsort(kind="stable")[places]
+        centers, sizes = centers[order], sizes[order]
+    shard.assigner = assigner = LimitedAssigner(shard.block, shard.weights, limits)
+    if options.searches and not limits.allow(sizes):
+        return _loosen(data, assigner, centers, min(options.max_iter, _LOOSE_PASSES))
     return centers
 
 
-class LimitedAssigner:
-    """Labels the rows at the least weighted cost that keeps every size within its limits."""
+def _loosen(
+    data: Dataset, assigner: LimitedAssigner, centers: np.ndarray, passes: int
+) -> np.ndarray:
+    """Search for a better optimum under the limits, by passes that do not settle easily.
 
-    def __init__(self, block: Block, weights: np.ndarray, limits: Limits) -> None:
-        self.block, self.weights, self.limits = block, weights, limits
-        self._serial = copy.copy(block)  # Threads take a chunk each.
-        self._serial.reading = block.reading._replace(n_threads=1)
-        # No fewer rows than columns, so that preparing the centres is not most of the work.
-        chunk = max(_COSTS_PER_CHUNK // max(len(limits.lower), 32), block.d)
-        self.transport = Transport(block.n, *limits, chunk, block.reading.n_threads)
-
-    def assign(self, centers: np.ndarray, ranks: np.ndarray, labels: np.ndarray) -> None:
-        def costs(rows: np.ndarray) -> np.ndarray:
-            table = self._serial.subset(rows).pairwise(centers)
-            return table * self.weights[rows, None] if len(self.weights) else table
-
-        # Limits that do not bind leave the labels exactly those of `predict`.
-        self.block.assigner().assign(centers, ranks, labels)
-        if not self.limits.allow(np.bincount(labels, minlength=len(centers))):
-            labels[:] = self.transport.solve(costs)
+    Centres overshoot their means, and each row discounts its own pull on its centre, as in
+    Hartigan's method.
+    """
+    k, last = len(centers), centers
+    for done in range(passes):
+        tally = data.tally(centers, np.arange(k))
+        means = Clusters(data, k).means(centers, tally)
+        if np.array_equal(means, last):
+            break
+        sizes = tally.books[:, :, COUNT].sum(axis=0)
+        assigner.surcharges = (sizes + 1) / np.maximum(sizes - 1, 1)
+        centers, last = centers + _OVERSHOOT * (means - centers) if done else means, means
+    assigner.surcharges = None
+    return means
