@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-_MAX_SIDE = 1000  # Of the matrix whose eigenvalues are taken
+MAX_SIDE = 1000  # Of the matrix whose eigenvalues are taken
 
 
 class Deviations(NamedTuple):
@@ -35,8 +35,8 @@ def deviations(rows: Any) -> Deviations:
 
 def principal_axes(rows: Any, count: int) -> PrincipalAxes:
     """Return the first `count` axes of rows that are in random order, dense or sparse."""
-    wide = rows.shape[1] > _MAX_SIDE
-    values = deviations(rows[:_MAX_SIDE] if wide else rows).values
+    wide = rows.shape[1] > MAX_SIDE
+    values = deviations(rows[:MAX_SIDE] if wide else rows).values
     products = values @ values.T if wide else values.T @ values
     products = products.toarray() if sparse.issparse(products) else products
     if wide:  # The products of rows have the same eigenvalues as those of columns.

@@ -33,7 +33,7 @@ _ENDINGS = {
 
 class _Frame(NamedTuple):
     caption: str
-    time: float  # In passes; an assignment lies halfway through its pass.
+    time: float  # In passes: an assignment comes just before the whole number, a move after.
     inertia: float
     places: np.ndarray  # Of the centres
     labels: np.ndarray | None  # Of the dots
@@ -70,7 +70,7 @@ def _frame(step: Any, plane: Plane, drawn: np.ndarray) -> _Frame:
     caption = _ENDINGS[step.stop_reason] if step.stop_reason else _CAPTIONS[step.phase]
     return _Frame(
         caption.format(k=len(step.centers), iteration=step.iteration),
-        step.iteration - 0.5 * (step.phase == "assign"),
+        step.iteration + (0.25 if step.phase == "move" else -0.25),
         np.nan if step.labels is None else step.inertia,
         plane.place(np.array(step.centers, float)),
         None if step.labels is None else step.labels[drawn],
@@ -98,7 +98,7 @@ class _Stage:
         self.dots = draw_dots(field, dots)
         self.trails = LineCollection([], colors=INK, linewidths=1.2, zorder=2)
         field.add_collection(self.trails)
-        area = np.clip(2000 / k, 20, 190)
+        area = np.clip(3000 / k, 40, 190)
         self.centers = field.scatter([], [], area, marker="X", edgecolors=INK, zorder=3)
         field.update_datalim(np.concatenate([frame.places for frame in frames]))
         field.autoscale_view()

@@ -26,6 +26,7 @@ _SCORE_TITLES = {
 }
 _MAX_TICKS = 25
 _MAX_FEATURES = 20
+_SLAB = 2**23  # Values that are copied at once
 _PROFILE_LIMIT = 2.0  # Standard deviations at which the colours are strongest
 
 
@@ -67,14 +68,21 @@ def silhouettes(X: Any, labels: Any, ax: Axes | None = None) -> Axes:
     palette = colors(numbers[-1] + 1)
 
     ax = plain_axes(ax)
-    for place, (number, band) in enumerate(zip(numbers, bands, strict=True)):
-        shown = band[np.linspace(0, len(band) - 1, min(len(band), 200)).round().astype(int)]
-        edges = place + np.linspace(-0.45, 0.45, len(shown) + 1)
-        ax.stairs(shown, edges, orientation="horizontal", fill=True, color=palette[number])
+    if len(bands) <= _MAX_TICKS:
+        for place, (number, band) in enumerate(zip(numbers, bands, strict=True)):
+            shown = band[np.linspace(0, len(band) - 1, min(len(band), 200)).round().astype(int)]
+            edges = place + np.linspace(-0.45, 0.45, len(shown) + 1)
+            ax.stairs(shown, edges, orientation="horizontal", fill=True, color=palette[number])
+        ax.set_xlabel("silhouette")
+    else:  # Bands this thin would have no shape to read.
+        low, middle, high = np.array([np.percentile(band, [25, 50, 75]) for band in bands]).T
+        ax.hlines(range(len(bands)), low, high, color=FAINT, linewidth=0.8)
+        ax.plot(middle, range(len(bands)), ".", color=palette[0], markersize=5)
+        ax.set_xlabel("silhouette: median and middle half")
     mean = np.average([band.mean() for band in bands], weights=sizes)
     ax.axvline(mean, color=INK, linestyle="--", linewidth=1)
     ax.axvline(0, color=FAINT, linewidth=0.8)
-    ax.set(xlabel="silhouette", xlim=(min(values.min(), 0) - 0.02, 1))
+    ax.set_xlim(min(values.min(), 0) - 0.02, 1)
     _label_clusters(ax, numbers, sizes)
     sample = f", on {len(drawn):,} of {len(labels):,} rows" if len(drawn) < len(labels) else ""
     ax.set_title(f"mean {mean:.2f} (dashed){sample}", loc="right", fontsize="small")
@@ -91,7 +99,10 @@ def profiles(
     matrix, labels = checked(X, labels)
     names = column_names(X, feature_names)
     numbers, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-    means, offsets = _profile(matrix, codes, len(numbers))
+    members = metrics.membership(codes, len(numbers))
+    step = len(names) if sparse.issparse(matrix) else max(_SLAB // len(codes), 1)
+    slabs = [_profile(matrix[:, at : at + step], members) for at in range(0, len(names), step)]
+    means, offsets = np.concatenate(slabs, axis=2)
     separation = np.nansum(sizes[:, None] * offsets**2, axis=0)
     shown = np.sort(np.argsort(-separation, kind="stable")[:_MAX_FEATURES])
     means, offsets = means[:, shown], offsets[:, shown]
@@ -104,7 +115,8 @@ def profiles(
     if len(numbers) <= 15 and len(shown) <= 8:
         for (row, column), mean in np.ndenumerate(means):
             color = "white" if abs(offsets[row, column]) > 0.6 * _PROFILE_LIMIT else INK
-            ax.text(column, row, _short(mean), color=color, size=8, ha="center", va="center")
+            figure = _short(mean, means[:, column])
+            ax.text(column, row, figure, color=color, size=8, ha="center", va="center")
     ax.set_xticks(range(len(shown)), [names[column] for column in shown], size="small")
     for text in ax.get_xticklabels():
         text.set(rotation=40, ha="right", rotation_mode="anchor")
@@ -115,12 +127,11 @@ def profiles(
     return ax
 
 
-def _profile(matrix: Any, codes: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+def _profile(matrix: Any, members: Any) -> tuple[np.ndarray, np.ndarray]:
     """Return each cluster's means of the observed values, as they are and as z-scores."""
     values, origin, unit = deviations(matrix)
-    members = metrics.membership(codes, k)
     if sparse.issparse(matrix):
-        sums, counts = (members @ values).toarray(), members.sum(axis=1).reshape(k, 1)
+        sums, counts = (members @ values).toarray(), members.sum(axis=1)[:, None]
     else:
         sums, counts = members @ values, members @ ~np.isnan(matrix)
     with np.errstate(invalid="ignore", divide="ignore"):  # NaN where nothing was observed
@@ -136,7 +147,11 @@ def _label_clusters(ax: Axes, numbers: np.ndarray, sizes: np.ndarray) -> None:
     ax.set(ylabel="cluster (rows)", ylim=(len(numbers) - 0.5, -0.5))
 
 
-def _short(value: float) -> str:
+def _short(value: float, column: np.ndarray) -> str:
+    """Write a value with the digits that it takes to tell those of its column apart."""
     if np.isnan(value):
         return ""
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e6 else f"{value:.3g}"
+    peak, span = np.nanmax(abs(column)), np.nanmax(column) - np.nanmin(column)
+    if not (span and 1e-3 < peak < 1e12):
+        return f"{value:.3g}"
+    return f"{value:z,.{np.clip(2 - int(np.floor(np.log10(span))), 0, 8)}f}"

@@ -24,7 +24,7 @@ def checked(X: Any, labels: Any) -> tuple[Any, np.ndarray]:
     if labels.dtype.kind not in "iu":
         raise ValueError(f"labels must be cluster numbers, not values of type {labels.dtype}")
     if labels.min() < 0:
-        raise ValueError(f"labels has {labels.min()} in row {labels.argmin()}: clusters start at 0")
+        raise ValueError(f"labels has {labels.min()} at row {labels.argmin()}: clusters start at 0")
     return matrix, labels.astype(np.intp)
 
 

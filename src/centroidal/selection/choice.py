@@ -110,6 +110,8 @@ def _measures(panel: Panel) -> dict[str, Callable[[Sweep], Curve]]:
 def _explore(sweep: Sweep, panel: Panel, k_max: int | None, criterion: str, tell: Progress) -> int:
     """Sweep up to `k_max`, or for as long as the best k lies near the end. Returns that end."""
     n = sweep.data.n
+    if n < 3:
+        return 1
     ends = _ends(n, sweep.data.d) if k_max is None else [min(k_max, n - 1)]
     # Many small clusters look like noise at first, so rough fits look ahead of the sweep.
     for end in ends[1:]:
@@ -118,13 +120,14 @@ def _explore(sweep: Sweep, panel: Panel, k_max: int | None, criterion: str, tell
     watched = {"silhouette", "calinski_harabasz", criterion} & measures.keys()
     for end in ends:
         tell(f"choosing k: up to {end}")
-        sweep.extend(max(min(end + LOOK_AHEAD, n - 1), 1))
-        curves = [measures[name](sweep) for name in watched]
-        if sweep.end <= end or not any(
-            rule.is_near_end(rule.ranked(curve, sweep)[0], end) for curve in curves
-        ):
+        sweep.extend(min(end + LOOK_AHEAD, n - 1))
+        if sweep.end <= end:  # There are no more distinct rows.
             break
-    return max(min(end, sweep.end), 1)
+        leaders = [rule.ranked(measures[name](sweep), sweep)[0] for name in watched]
+        leaders += [k for k, sharpness in scores.elbow(sweep).items() if sharpness >= rule.SHARP]
+        if not rule.is_near_end(max(leaders), end):
+            break
+    return min(end, sweep.end)
 
 
 def _ends(n: int, d: int) -> list[int]:

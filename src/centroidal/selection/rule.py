@@ -1,6 +1,6 @@
 """From the scores to a k, and the reason for it. docs/choosing-k.md says why these rules."""
 
-import math
+import functools
 from typing import NamedTuple
 
 from centroidal.selection.reference import Reference
@@ -15,7 +15,7 @@ TITLES = {
     "bic": "BIC",
     "gap": "gap statistic",
 }
-_SHARP = 2.0
+SHARP = 2.0
 _LUMP = 0.9  # With this share in one cluster, a split only sets outliers apart.
 _TWO_DOMINATES = 0.8
 
@@ -58,15 +58,16 @@ def by_default(scores: dict[str, Curve], sweep: Sweep, reference: Reference) -> 
     by_elbow = [k for k in ranked(elbows) if k <= FEW or elbows[k] < SHARPEST]
     by_silhouette, why = _by_silhouette(silhouettes, ratios, sweep)
 
+    @functools.cache
     def is_real(k: int) -> bool:
-        # Few rows form groups by chance. A sharp elbow is evidence too, and lowers the bar.
-        margin = (0.05 + 3 / math.sqrt(_effective_rows(sweep))) / max(elbows[k] / _SHARP, 1)
-        return ratios[k] > math.exp(margin) * reference.calinski_harabasz(k)
+        # A sharp elbow is evidence too, and lowers the bar.
+        return ratios[k] > 0 and reference.advantage(k, ratios[k]) * max(elbows[k] / SHARP, 1) > 1
 
-    if elbows[k := by_elbow[0]] >= _SHARP and is_real(k):
+    if elbows[k := by_elbow[0]] >= SHARP and is_real(k):
         reason = f"The fit improves sharply up to {k} clusters, and much more slowly after that."
-        sharp = [k for k in by_elbow if elbows[k] >= _SHARP]
-        return Verdict(sharp + ranked(silhouettes, sweep), "elbow", reason)
+        sharp = [k for k in by_elbow if elbows[k] >= SHARP]
+        near = [j for j in ranked(silhouettes, sweep) if j <= max(FEW, 1.5 * k)]
+        return Verdict(sharp + near, "elbow", reason)
 
     best, end = ranked(silhouettes, sweep)[0], max(silhouettes)
     climbs = best > by_silhouette[0] and is_near_end(best, end)
@@ -91,8 +92,3 @@ def _by_silhouette(silhouettes: Curve, ratios: Curve, sweep: Sweep) -> tuple[lis
         return [k, *order], f"the silhouette and the Calinski-Harabasz score agree on about {k}"
     k = next((k for k in few if k > 2), 2)
     return [k, *few], f"{k} clusters have the best silhouette from 3 to {min(end, FEW)}"
-
-
-def _effective_rows(sweep: Sweep) -> float:
-    weights = sweep.data.weights
-    return sweep.data.n if weights is None else float(weights.sum() ** 2 / (weights**2).sum())

@@ -34,19 +34,19 @@ def elbow(sweep: Sweep) -> Curve:
     """
     shares = costs(sweep)
 
-    def slope(low: int, high: int) -> float:
-        return math.log(shares[low] / shares[high]) / math.log(high / low)
-
-    sharpness = {}
-    for k in range(2, sweep.end + 1):
-        ahead = min(k + LOOK_AHEAD, sweep.end)
+    def sharpness(k: int) -> float:
+        cost, ahead = shares[k], min(k + LOOK_AHEAD, sweep.end)
         if not sweep.solutions[k].cost:
-            sharpness[k] = SHARPEST
-        elif ahead == k:
-            sharpness[k] = 1.0
-        else:
-            sharpness[k] = min(slope(k - 1, k) / max(slope(k, ahead), 1e-12), SHARPEST)
-    return sharpness
+            return SHARPEST
+        if ahead == k:
+            return 1.0
+        # A large gain after small ones only shows that the fits before it were poor.
+        gain = min((shares[j] - cost) / (k - j) for j in range(max(k - LOOK_AHEAD, 1), k))
+        before = math.log1p(gain / cost) / math.log(k / (k - 1))
+        after = math.log(cost / shares[ahead]) / math.log(ahead / k)
+        return min(before / max(after, 1e-12), SHARPEST)
+
+    return {k: sharpness(k) for k in range(2, sweep.end + 1)}
 
 
 def bic(sweep: Sweep) -> Curve:

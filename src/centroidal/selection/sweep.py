@@ -37,7 +37,7 @@ class Sweep:
         self.shard: Shard = data.whole
         self.solutions: dict[int, Solution] = {}
         self.end = 1  # Every k up to this has a solution.
-        self._settle(data.take(np.arange(1)))
+        self.settle(data.take(np.arange(1)))
 
     def scout(self, k: int) -> Solution:
         """Fit one k roughly, from a fresh start."""
@@ -54,19 +54,24 @@ class Sweep:
         again, then passes through the true split. Splitting on the way back mends the rest.
         """
         end = len(self.search(end).centers)
-        for k in range(end, max(self.end, 2), -1):
-            self._settle(_merged(self.solutions[k]))
-        for k in range(self.end, end):
-            self._settle(self._split(self.solutions[k]))
+        low = end
+        while low > 2:
+            low, known = low - 1, self.solutions.get(low - 1)
+            # Stopping where the last range ended would leave a step there, like an elbow.
+            if self.settle(_merged(self.solutions[low + 1])) is known and low <= self.end:
+                break
+        for k in range(min(low, self.end), end):
+            self.settle(self._split(self.solutions[k]))
         self.end = max(end, self.end)
+
+    def settle(self, centers: np.ndarray) -> Solution:
+        """Fit one k, from these centres."""
+        stage = converge(self.data, self.data.rounded(centers), _QUICK, self.rng)
+        return self._keep(stage.centers, stage.ranks)
 
     def _fit(self, options: Options) -> Solution:
         stage, _ = solve(self.data, options, None, self.rng, None)
         return self._keep(stage.centers, stage.ranks)
-
-    def _settle(self, centers: np.ndarray) -> None:
-        stage = converge(self.data, self.data.rounded(centers), _QUICK, self.rng)
-        self._keep(stage.centers, stage.ranks)
 
     def _keep(self, centers: np.ndarray, ranks: np.ndarray) -> Solution:
         k, costs = len(centers), self.data.costs(centers, ranks)
