@@ -19,6 +19,8 @@ Allocate = Callable[[Any, Any], np.ndarray]  # As `np.empty(shape, dtype)`
 def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     """An array that starts on a cache line, so that no vector straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
+    if size < 4096 and len(shape) == 1:
+        return np.empty(shape, dtype)
     raw = np.empty(size + 64, np.uint8)
     start = -raw.ctypes.data % 64
     return raw[start : start + size].view(dtype).reshape(shape)
@@ -91,7 +93,7 @@ class Block(abc.ABC):
 
     def distances(self, centers: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """Each row's squared distance to the centre that it is labelled with."""
-        out = np.empty(self.n)
+        out = self.reading.allocate((self.n,), np.float64)
         self.over_rows(own_distances, self.prepare(centers), labels, out)
         return out
 

@@ -7,6 +7,7 @@ import numpy as np
 from centroidal.blocks import threads
 from centroidal.blocks.block import Block
 from centroidal.kernels.ledger import Ledger, add_by_label, transfer
+from centroidal.kernels.rows import NO_FLOATS
 from centroidal.kernels.sums import HEADER, Grid
 
 _NOT_TRACKED = np.empty((0, 0))
@@ -28,11 +29,13 @@ class Shard:
         self._centers: np.ndarray | None = None
         self._ranks: np.ndarray | None = None
         self._labels = block.reading.allocate((block.n,), np.int32)
+        self._distances: np.ndarray | None = None
         self._ledger: Ledger | None = None
 
     def labels(self, centers: np.ndarray, ranks: np.ndarray) -> np.ndarray:
         """Each row's nearest centre, in an array that the next assignment overwrites."""
         if centers is not self._centers or ranks is not self._ranks:
+            self._distances = self._centers = None
             self.assigner.assign(centers, ranks, self._labels)
             self._centers, self._ranks = centers, ranks
         return self._labels
@@ -63,11 +66,28 @@ class Shard:
         booked.fill(-1)
         return Ledger(self._labels, booked, self.weights, books)
 
+    def distances(self, centers: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+        """Each row's squared distance to its centre."""
+        labels = self.labels(centers, ranks)
+        if self._distances is None:
+            self._distances = self.block.distances(centers, labels)
+        return self._distances
+
+    def masses(self, centers: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+        """Each cluster's sum of weights."""
+        add_by_label(
+            self.labels(centers, ranks), NO_FLOATS, self.weights, masses := np.zeros(len(centers))
+        )
+        return masses
+
     def costs(self, centers: np.ndarray, ranks: np.ndarray) -> np.ndarray:
         """Each cluster's weighted sum of squared distances."""
-        labels, costs = self.labels(centers, ranks), np.zeros(len(centers))
-        add_by_label(labels, self.block.distances(centers, labels), self.weights, costs)
+        distances, costs = self.distances(centers, ranks), np.zeros(len(centers))
+        add_by_label(self._labels, distances, self.weights, costs)
         return costs
+
+    def subset(self, indices: np.ndarray) -> Block:
+        return self.block.subset(indices)
 
     def take(self, indices: np.ndarray) -> np.ndarray:
         return self.block.take(indices)

@@ -8,7 +8,7 @@ from typing import Any, NoReturn, Self
 import numpy as np
 
 from centroidal.blocks.block import Block, Reading
-from centroidal.blocks.convert import as_block
+from centroidal.blocks.convert import as_block, stack
 from centroidal.blocks.shard import Shard, Tally, first_sightings
 from centroidal.engine.units import SUMMED_BITS, grid_for, scale_for
 from centroidal.executors.local import Executor, LocalExecutor
@@ -90,27 +90,44 @@ class Dataset:
     def costs(self, centers: np.ndarray, ranks: np.ndarray) -> np.ndarray:
         return functools.reduce(np.add, self.shards.map(Shard.costs, centers, ranks))
 
+    def masses(self, centers: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+        return functools.reduce(np.add, self.shards.map(Shard.masses, centers, ranks))
+
     def take(self, indices: np.ndarray) -> np.ndarray:
         """Rows, as centres."""
         if shard := self.whole:
             return self.rounded(shard.take(indices))
-        spans = list(itertools.pairwise(self.starts))
-        places = [np.flatnonzero((start <= indices) & (indices < stop)) for start, stop in spans]
-        each = [indices[at] - start for at, (start, _) in zip(places, spans, strict=True)]
-        taken = np.empty((len(indices), self.d))
-        for at, rows in zip(places, self.shards.map(Shard.take, each=each), strict=True):
-            taken[at] = rows
-        return self.rounded(taken)
+        order = indices.argsort()
+        rows = np.concatenate(
+            list(self.shards.map(Shard.take, each=self._by_shard(indices[order])))
+        )
+        return self.rounded(rows[order.argsort()])
+
+    def subset(self, indices: np.ndarray, weights: np.ndarray | None) -> "Dataset":
+        """The rows at rising `indices`, in memory, with these weights."""
+        block = stack(list(self.shards.map(Shard.subset, each=self._by_shard(indices))))
+        return Dataset.of(block, weights, self.single)
+
+    def _by_shard(self, indices: np.ndarray) -> list[np.ndarray]:
+        parts = np.split(indices, np.searchsorted(indices, self.starts[1:-1]))
+        return [part - start for part, start in zip(parts, self.starts, strict=False)]
 
     def rounded(self, centers: np.ndarray) -> np.ndarray:
+        """Points made fit to be centres: of unit length for cosine, and float32 if the rows are."""
+        if self.reading.cosine:
+            lengths = np.linalg.norm(centers, axis=1, keepdims=True)
+            centers = centers / np.where((abs(lengths - 1) > 1e-6) & (lengths > 0), lengths, 1)
         return centers.astype(np.float32).astype(np.float64) if self.single else centers
+
+    def rows_at(self, shares: np.ndarray) -> np.ndarray:
+        """The rows that lie at these shares of the total weight: uniform shares make a draw."""
+        if self.weights is None:
+            return np.minimum((shares * self.n).astype(np.int64), self.n - 1)
+        return np.searchsorted(self._running_weight, shares * self._running_weight[-1])
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Row numbers, with replacement, in proportion to weight."""
-        shares = rng.random(count)
-        if self.weights is None:
-            return (shares * self.n).astype(np.int64)
-        return np.searchsorted(self._running_weight, shares * self._running_weight[-1])
+        return self.rows_at(rng.random(count))
 
     @functools.cached_property
     def _running_weight(self) -> Any:

@@ -1,6 +1,7 @@
 """Lloyd's algorithm: the one loop that every fit runs."""
 
 import collections
+import functools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from centroidal.blocks import threads
 from centroidal.blocks.shard import Tally
 from centroidal.engine.dataset import Dataset
 from centroidal.engine.options import Options
-from centroidal.kernels.sums import COUNT, MASS, SHIFT, move_centers
+from centroidal.kernels.sums import MASS, SHIFT, move_centers
 
 
 class Stage(NamedTuple):
@@ -70,12 +71,11 @@ class Clusters:
         centers: np.ndarray,
         ranks: np.ndarray,
         moved: np.ndarray,
-        tally: Tally,
         how: str,
         rng: np.random.Generator,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Place each empty cluster on a row, or drop it. Returns the centres and their ranks."""
-        empty = np.flatnonzero(tally.books[:, :, COUNT].sum(axis=0) == 0)
+        empty = np.flatnonzero(self.facts[MASS] == 0)
         if how != "drop":
             seed = int(rng.integers(2**63)) if how == "random" else None
             rows, moved = self.data.strays(centers, ranks, moved, len(empty), seed), moved.copy()
@@ -86,9 +86,15 @@ class Clusters:
             return moved, ranks
         self.marks, self.facts = (
             np.delete(self.marks, empty),
-            np.delete(self.facts, empty, axis=1).copy(),
+            np.delete(self.facts, empty, 1).copy(),
         )
         return np.delete(moved, empty, axis=0), _ranks(np.delete(ranks, empty))
+
+
+@functools.lru_cache(8)
+def in_order(k: int) -> np.ndarray:
+    """Ranks that follow the centres' order. One array, so that a shard knows it has seen them."""
+    return np.arange(k)
 
 
 def _ranks(keys: np.ndarray) -> np.ndarray:
@@ -106,7 +112,7 @@ def lloyd(
 
     With `renumber`, its ranks order the clusters by falling weight.
     """
-    clusters, ranks = Clusters(data, len(centers)), np.arange(len(centers))
+    clusters, ranks = Clusters(data, len(centers)), in_order(len(centers))
     stop_reason = "max_iter"
     for iteration in range(1, options.max_iter + 1):
         tally = data.tally(centers, ranks, clusters.cost_ceilings is not None)
@@ -118,7 +124,7 @@ def lloyd(
 
         at_rest = not clusters.empty and clusters.at_rest(centers, ranks, tally, options.tol)
         if clusters.empty:
-            moved, ranks = clusters.refill(centers, ranks, moved, tally, options.empty, rng)
+            moved, ranks = clusters.refill(centers, ranks, moved, options.empty, rng)
         centers = moved
         yield Stage(iteration, "move", centers, ranks)
         if at_rest:
@@ -127,9 +133,19 @@ def lloyd(
 
     if renumber:
         ranks = _ranks(-clusters.facts[MASS])
-    while not (tally := data.tally(centers, ranks)).books[:, :, COUNT].sum(axis=0).all():
-        centers, ranks = clusters.refill(centers, ranks, centers, tally, options.empty, rng)
-    yield Stage(iteration, "assign", centers, ranks, stop_reason)
+    yield conclude(
+        data, Stage(iteration, "assign", centers, ranks, stop_reason), options.empty, rng
+    )
+
+
+def conclude(data: Dataset, stage: Stage, how: str, rng: np.random.Generator) -> Stage:
+    """The final assignment, repeated until it leaves no cluster empty."""
+    centers, ranks = stage.centers, stage.ranks
+    while not (masses := data.masses(centers, ranks)).all():
+        clusters = Clusters(data, len(centers))
+        clusters.facts[MASS] = masses
+        centers, ranks = clusters.refill(centers, ranks, centers, how, rng)
+    return Stage(stage.iteration, "assign", centers, ranks, stage.stop_reason)
 
 
 def converge(

@@ -1,11 +1,14 @@
 """A weighted sample that stands in for all the rows, small far clusters included."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from centroidal.blocks.block import Block
 from centroidal.blocks.convert import stack
 from centroidal.blocks.shard import Shard
 from centroidal.engine.dataset import Dataset
+from centroidal.engine.lloyd import in_order
 
 
 def _draw(
@@ -17,8 +20,7 @@ def _draw(
     per_mass: np.ndarray,
 ) -> tuple[Block, np.ndarray]:
     labels = shard.labels(anchors, ranks)
-    odds = shard.block.distances(anchors, labels)
-    odds *= per_cost
+    odds = shard.distances(anchors, ranks) * per_cost
     odds += per_mass[labels]
     if len(shard.weights):
         odds *= shard.weights
@@ -28,21 +30,16 @@ def _draw(
     return shard.block.subset(kept), weights.astype(np.float32).astype(np.float64)
 
 
-def _masses(shard: Shard, anchors: np.ndarray, ranks: np.ndarray) -> np.ndarray:
-    weights = shard.weights if len(shard.weights) else None
-    return np.bincount(shard.labels(anchors, ranks), weights, len(anchors))
-
-
 def sample(data: Dataset, size: int, anchors: np.ndarray, rng: np.random.Generator) -> Dataset:
     """About `size` rows in memory, or the data itself if that is hardly more.
 
     A row's chance follows its sensitivity (Feldman and Langberg) under the rough centres `anchors`:
     half by its share of their cost, half by its share of its own cluster.
     """
-    if data.whole and data.n <= 1.5 * size:
+    if _is_small(data, size):
         return data
-    ranks = np.arange(len(anchors))
-    masses = np.sum(list(data.shards.map(_masses, anchors, ranks)), axis=0)
+    ranks = in_order(len(anchors))
+    masses = data.masses(anchors, ranks)
     cost = data.costs(anchors, ranks).sum()
     per_mass = size / 2 / np.count_nonzero(masses) / np.where(masses > 0, masses, 1)
     seeds = list(rng.integers(2**63, size=len(data.starts) - 1))
@@ -51,3 +48,36 @@ def sample(data: Dataset, size: int, anchors: np.ndarray, rng: np.random.Generat
     )
     blocks, weights = zip(*drawn, strict=True)
     return Dataset.of(stack(blocks), np.concatenate(weights), data.single)
+
+
+def _is_small(data: Dataset, size: int) -> bool:
+    return data.whole is not None and data.n <= 1.5 * size
+
+
+def _cost_beyond(shard: Shard, centers: np.ndarray, ranks: np.ndarray, reach: float) -> float:
+    distances = shard.distances(centers, ranks)
+    far = np.flatnonzero(distances > reach)
+    return float((distances[far] * (shard.weights[far] if len(shard.weights) else 1)).sum())
+
+
+def fit_on_sample(
+    data: Dataset, size: int, fit: Callable[[Dataset], np.ndarray], rng: np.random.Generator
+) -> np.ndarray:
+    """Centres that `fit` finds on about `size` rows in memory.
+
+    An even sample comes first. If the rows that lie far from its centres cost enough to deserve
+    one of their own, it is fitted again on a sample that seeks those rows out.
+    """
+    if _is_small(data, size):
+        return fit(data)
+    size = min(size, data.n)
+    few = data.subset(data.rows_at((np.arange(size) + rng.random(size)) / size), None)
+    centers = fit(few)
+    ranks = in_order(len(centers))
+    (distances,) = few.shards.map(Shard.distances, centers, ranks)
+    reach = 4 * np.partition(distances, size * 99 // 100)[size * 99 // 100]
+    del few, distances
+    overlooked = sum(data.shards.map(_cost_beyond, centers, ranks, reach))
+    if overlooked and overlooked > data.costs(centers, ranks).sum() / len(centers) / 10:
+        return fit(sample(data, size, centers, rng))
+    return centers

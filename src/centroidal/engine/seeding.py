@@ -6,7 +6,8 @@ import numpy as np
 
 from centroidal.blocks.shard import Shard, first_sightings
 from centroidal.engine.dataset import Dataset
-from centroidal.engine.sampling import sample
+from centroidal.engine.lloyd import in_order
+from centroidal.engine.sampling import fit_on_sample
 from centroidal.kernels.seeding import choose_greedily
 
 
@@ -26,19 +27,21 @@ def complete(data: Dataset, centers: np.ndarray, k: int, seed: int | None = None
     """Add rows that lie on no centre, to make up for draws that kept meeting duplicates."""
     if len(centers) == k:
         return centers
-    rows = data.strays(centers, np.arange(len(centers)), centers, k - len(centers), seed)
+    rows = data.strays(centers, in_order(len(centers)), centers, k - len(centers), seed)
     return np.concatenate([centers, rows])
 
 
 def greedy_plus_plus(data: Dataset, k: int, rng: np.random.Generator) -> np.ndarray:
     """Greedy k-means++, on a sample if the data is large."""
-    size = max(16 * k, min(2**14, 2**22 // data.d))
-    few = (
-        data
-        if data.whole and data.n <= size
-        else sample(data, size, random_rows(data, min(k, 64), rng), rng)
-    )
-    return complete(data, plus_plus(few, k, 2 + int(math.log(k)), rng), k)
+    return complete(data, seed_on_sample(data, k, 16, 2 + int(math.log(k)), rng), k)
+
+
+def seed_on_sample(
+    data: Dataset, k: int, rows_each: int, trials: int, rng: np.random.Generator
+) -> np.ndarray:
+    # A sample takes five times the room of float32 rows, with the forms that measuring needs.
+    size = max(min(rows_each * k, max(data.n // 8, 2 * k)), min(2**12, 2**17 // data.d))
+    return fit_on_sample(data, size, lambda few: plus_plus(few, k, trials, rng), rng)
 
 
 def plus_plus(data: Dataset, k: int, trials: int, rng: np.random.Generator) -> np.ndarray:
@@ -51,7 +54,7 @@ def plus_plus(data: Dataset, k: int, trials: int, rng: np.random.Generator) -> n
     chosen, count = np.empty(k, np.int64), 1
     chosen[:1] = data.draw(1, rng)
     nearest = shard.block.distances_from(chosen[:1])[0]
-    largest_batch = max(2 * trials, min(2**20 // data.n, 2**22 // data.d))
+    largest_batch = max(4 * trials, min(2**18 // data.n, 2**22 // data.d))
     while count < k and (running := np.cumsum(nearest * weights))[-1] > 0:
         # The more centres there are, the less each one changes the odds of the next.
         batch = min(largest_batch, trials * min(count + 1, k - count) + trials // 2)

@@ -10,6 +10,7 @@ from centroidal.engine.limits import start_within_limits
 from centroidal.engine.lloyd import Stage, lloyd
 from centroidal.engine.one_column import optimal_centers
 from centroidal.engine.options import Options
+from centroidal.engine.search import search
 
 Progress = Callable[[str], None]
 Start = Callable[[], np.ndarray]
@@ -18,25 +19,26 @@ Start = Callable[[], np.ndarray]
 def first_centers(
     data: Dataset, options: Options, given: Start | None, rng: np.random.Generator
 ) -> np.ndarray:
+    """Where the Lloyd loop starts: the user's centres or seeded ones, searched from if asked."""
+    k = int(options.n_clusters)
+
     def start() -> np.ndarray:
-        if given:
-            return given()
-        seed = seeding.random_rows if options.init == "random" else seeding.greedy_plus_plus
-        return seed(data, int(options.n_clusters), rng)
+        if _is_one_column(data, options):
+            column = data.take(np.arange(data.n))[:, 0]
+            return data.rounded(optimal_centers(column, k, data.weights)[:, None])
+        if given or options.init == "random":
+            centers = given() if given else seeding.random_rows(data, k, rng)
+            return search(data, options, centers, rng) if options.searches else centers
+        if options.searches:
+            return search(data, options, None, rng)
+        return seeding.greedy_plus_plus(data, k, rng)
 
     return start_within_limits(data, options, start)
 
 
-def optimal_start(data: Dataset, options: Options) -> Start | None:
-    """A source of the optimum itself, if the data is one column in memory."""
-    if not (options.searches and data.d == 1 and data.whole) or data.reading.cosine:
-        return None
-
-    def start() -> np.ndarray:
-        column = data.take(np.arange(data.n))[:, 0]
-        return data.rounded(optimal_centers(column, options.n_clusters, data.weights)[:, None])
-
-    return start
+def _is_one_column(data: Dataset, options: Options) -> bool:
+    """Whether the optimum itself is within reach."""
+    return options.searches and data.d == 1 and bool(data.whole) and not data.reading.cosine
 
 
 def restarts(options: Options) -> int:
@@ -56,9 +58,7 @@ def solve(
 ) -> tuple[Stage, float]:
     """The best run's final assignment, and its cost. `given` supplies the user's own starts."""
     best: tuple[Stage, float] | None = None
-    runs = restarts(options)
-    if optimal := optimal_start(data, options):
-        runs, given = 1, optimal
+    runs = 1 if _is_one_column(data, options) else restarts(options)
     for run in range(1, runs + 1):
         prefix = f"start {run} of {runs}, " if runs > 1 else ""
         if progress:

@@ -80,5 +80,7 @@ def own_distances(
 def add_by_label(
     labels: np.ndarray, values: np.ndarray, weights: np.ndarray, out: np.ndarray
 ) -> None:
-    for i in range(len(labels)):
-        out[labels[i]] += values[i] * weights[i] if len(weights) else values[i]
+    """Add up weighted values for each label. An empty array stands for ones."""
+    for i in range(np.uint64(len(labels))):
+        value = values[i] if len(values) else 1.0
+        out[np.uint32(labels[i])] += value * weights[i] if len(weights) else value

@@ -158,6 +158,14 @@ def splat(_: Any, scalar: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def ramp(_: Any, first: Any) -> Any:
+    """`LANES` consecutive integers."""
+    vector = Vector(types.int64, LANES)
+    steps = ir.Constant(ir.VectorType(ir.IntType(64), LANES), list(range(LANES)))
+    return vector(types.int64), _lowering(lambda e: e.ir.add(e.operand(0, vector), steps))
+
+
+@intrinsic
 def lanes(_: Any, vector: Any) -> Any:
     return types.intp(vector), _lowering(lambda e: e.context.get_constant(types.intp, vector.lanes))
 

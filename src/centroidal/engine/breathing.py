@@ -1,0 +1,87 @@
+"""The search for wide or sparse data, after Fritzke's breathing k-means.
+
+A breath adds centres to the costliest clusters, settles, merges the cheapest pairs, and settles.
+"""
+
+import numpy as np
+
+from centroidal.blocks.block import Reading
+from centroidal.blocks.convert import as_block
+from centroidal.engine.dataset import Dataset
+from centroidal.engine.lloyd import converge, in_order
+from centroidal.engine.options import Options
+
+_NUDGE = 0.1  # A new centre this near an old one halves its cluster, and is not left with one row.
+_DEPTH = 0.25  # The centres that the first breath adds, as a share of all
+_FADE = 0.7
+
+
+def breathe(
+    data: Dataset, centers: np.ndarray, breaths: int, passes: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Improve the centres of data in memory. Each settling takes at most `passes`."""
+    options, k = Options(max_iter=passes, tol=0), len(centers)
+    best = converge(data, centers, options, rng)
+    best_costs, depth = data.costs(best.centers, best.ranks), _DEPTH * k
+    for _ in range(breaths):
+        costliest = (best_costs * rng.uniform(-1.3, -1, len(best_costs))).argsort()[
+            : 1 + int(depth)
+        ]
+        stage = converge(data, split(data, best.centers, costliest, rng), options, rng)
+        if len(stage.centers) > k:
+            masses = data.masses(stage.centers, stage.ranks)
+            stage = converge(data, merge(data, stage.centers, masses, k), options, rng)
+        costs = data.costs(stage.centers, stage.ranks)
+        if costs.sum() < best_costs.sum():
+            best, best_costs = stage, costs
+        depth *= _FADE
+    return best.centers
+
+
+def split(
+    data: Dataset, centers: np.ndarray, chosen: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Add a centre to each chosen cluster of data in memory, on the way to one of its far rows."""
+    assert data.whole
+    ranks = in_order(len(centers))
+    keys, labels = (
+        data.whole.distances(centers, ranks) * rng.random(data.n),
+        data.whole.labels(centers, ranks),
+    )
+    highest, far_rows = np.zeros(len(centers)), np.zeros(len(centers), np.int64)
+    np.maximum.at(highest, labels, keys)
+    winners = np.flatnonzero(keys == highest[labels])
+    far_rows[labels[winners]] = winners
+    added = centers[chosen] + _NUDGE * (data.take(far_rows[chosen]) - centers[chosen])
+    return np.concatenate([centers, data.rounded(added)])
+
+
+def merge(data: Dataset, centers: np.ndarray, masses: np.ndarray, k: int) -> np.ndarray:
+    """Join the pairs of clusters whose union costs least, by Ward's formula, until k are left."""
+    centers, masses = centers.copy(), masses.copy()
+    while len(centers) > k:
+        partners, rises = _cheapest_partners(centers, masses, data.reading.n_threads)
+        joined: set[int] = set()
+        gone: list[int] = []
+        order = rises.argsort(kind="stable")[: 3 * (len(centers) - k)]
+        for one, other in zip(order.tolist(), partners[order].tolist(), strict=True):
+            if len(centers) - len(gone) > k and joined.isdisjoint((one, other)):
+                masses[other] += masses[one]
+                centers[other] += (centers[one] - centers[other]) * (masses[one] / masses[other])
+                joined |= {one, other}
+                gone.append(one)
+        centers, masses = np.delete(centers, gone, axis=0), np.delete(masses, gone)
+    return data.rounded(centers)
+
+
+def _cheapest_partners(
+    centers: np.ndarray, masses: np.ndarray, n_threads: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    k, block = len(centers), as_block(centers, Reading(n_threads=n_threads))
+    partners, rises = np.empty(k, np.int64), np.empty(k)
+    for some in np.array_split(np.arange(k), 1 + k * k // 2**18):
+        table = block.distances_from(some)
+        table /= np.add.outer(1 / masses[some], 1 / masses)
+        table[np.arange(len(some)), some] = np.inf
+        partners[some], rises[some] = table.argmin(axis=1), table.min(axis=1)
+    return partners, rises
