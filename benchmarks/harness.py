@@ -52,7 +52,10 @@ class Measure:
             settings["OPENBLAS_CORETYPE"] = "SkylakeX"  # faiss's OpenBLAS misjudges new processors.
         settings |= {"OMP_NUM_THREADS": str(THREADS)} | (env or {})
         spawn = multiprocessing.get_context("spawn")
-        with mock.patch.dict(os.environ, settings, clear=True), ProcessPoolExecutor(1, spawn) as pool:
+        with (
+            mock.patch.dict(os.environ, settings, clear=True),
+            ProcessPoolExecutor(1, spawn) as pool,
+        ):
             try:
                 result = pool.submit(function, *args).result()
             except Unavailable as reason:
@@ -85,7 +88,11 @@ def timed(call, budget=2.0, most=200):
     """
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
     before, times = _status("VmRSS"), []
-    while not times or (len(times) < most and sum(times) < budget) or len(times) == 1 > times[0] / budget / 2:
+    while (
+        not times
+        or (len(times) < most and sum(times) < budget)
+        or len(times) == 1 > times[0] / budget / 2
+    ):
         result = None
         start = time.perf_counter()
         result = call()

@@ -60,7 +60,9 @@ def lloyd(library, X, k, passes, seed=0):
             X, k, iters=passes, seed=seed, hierarchical=False, early_termination=False, **everything
         )
     options = {"init": "random", "n_init": 1, "tol": 0, "max_iter": passes, "random_state": seed}
-    return fit_estimator(library, X, k, algorithm="elkan" if library == "Elkan" else "lloyd", **options)
+    return fit_estimator(
+        library, X, k, algorithm="elkan" if library == "Elkan" else "lloyd", **options
+    )
 
 
 def default(library, X, k, seed):

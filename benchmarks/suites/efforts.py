@@ -21,10 +21,14 @@ QUICK = [FAST, "faiss", "superkmeans"]
 
 def fit(workload, library):
     X, k = WORKLOADS[workload]()
-    peers.default(library, X[:20_000], min(k, 100) if library.startswith(OURS) else 8, 0)  # Loads the library.
+    peers.default(
+        library, X[:20_000], min(k, 100) if library.startswith(OURS) else 8, 0
+    )  # Loads the library.
     runs = []
     for seed in range(3):
-        timing, result = timed(lambda seed=seed: peers.default(library, X, k, seed), budget=1, most=3)
+        timing, result = timed(
+            lambda seed=seed: peers.default(library, X, k, seed), budget=1, most=3
+        )
         runs.append(timing._replace(sse=sse(X, *result)))
         if timing.seconds > 20:
             break
@@ -47,9 +51,13 @@ def run(measure):
     defaults, quick, speedups = [], [], []
     for workload, found in results.items():
         if OURS in found:
-            speedups.append(min(found["scikit-learn"], found["intelex"]).seconds / found[OURS].seconds)
+            speedups.append(
+                min(found["scikit-learn"], found["intelex"]).seconds / found[OURS].seconds
+            )
             defaults.append([workload, *cells(found, DEFAULTS), ratio(speedups[-1])])
-        against = [ratio(found[p].seconds / found[FAST].seconds) if found[p] else "–" for p in QUICK[1:]]
+        against = [
+            ratio(found[p].seconds / found[FAST].seconds) if found[p] else "–" for p in QUICK[1:]
+        ]
         quick.append([workload, *cells(found, QUICK), *against])
     return "\n\n".join(
         [
@@ -62,14 +70,26 @@ def run(measure):
 
 
 def chart(results):
-    styles = zip(DEFAULTS + QUICK, "osDPo^v", ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7", "black"], strict=True)
+    styles = zip(
+        DEFAULTS + QUICK,
+        "osDPo^v",
+        ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7", "black"],
+        strict=True,
+    )
     figure = Figure((12, 6), layout="constrained")
     axes = figure.subplots(2, 4).ravel()
     for library, marker, color in styles:
         for ax, (workload, found) in zip(axes, results.items(), strict=False):
             lowest = min(timing.sse for timing in found.values() if timing)
             if timing := found.get(library):
-                ax.scatter(timing.seconds, 100 * (timing.sse / lowest - 1), 50, color, marker, label=library)
+                ax.scatter(
+                    timing.seconds,
+                    100 * (timing.sse / lowest - 1),
+                    50,
+                    color,
+                    marker,
+                    label=library,
+                )
             ax.set(xscale="log")
             ax.set_title(workload, fontsize=10)
     figure.supxlabel("Seconds")

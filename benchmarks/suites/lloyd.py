@@ -41,7 +41,9 @@ def run(measure):
         speedups[workload] = fastest.seconds / ours.seconds
         times = [duration(timing and timing.seconds) for timing in (ours, *others)]
         memory = f"{ours.megabytes:.0f} / {fastest.megabytes:.0f}"
-        rows.append([workload, *times, ratio(speedups[workload]), f"{ours.sse / fastest.sse:.3f}", memory])
+        rows.append(
+            [workload, *times, ratio(speedups[workload]), f"{ours.sse / fastest.sse:.3f}", memory]
+        )
     header = ["Workload", OURS, *PEERS, "Against the fastest", "SSE ÷ its SSE", "MB, ours / its"]
     mean = geometric_mean([speedups[name] for name in speedups if name in MAIN])
     return "\n\n".join(

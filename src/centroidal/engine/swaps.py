@@ -33,7 +33,7 @@ class _Walker:
 def swap_search(
     data: Dataset, centers: np.ndarray, work: float, rng: np.random.Generator
 ) -> np.ndarray:
-    """Improve the centres of data in memory, for about `work` nanoseconds' worth of counted work."""
+    """Improve the centres of data in memory. Counted `work` is in rough nanoseconds."""
     assert data.whole
     (k, d), n, padded = centers.shape, data.n, round_up(data.n, STEP)
     rows = data.whole.take(np.arange(n))

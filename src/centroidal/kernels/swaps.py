@@ -5,7 +5,7 @@ remembers what leaving would save and a bound on what joining elsewhere would co
 measures only the clusters that it disturbs.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -144,7 +144,7 @@ def _mend(sample: Sample, state: State, k: int, target: float) -> None:
 
 
 @inline
-def _draw_row(sample: Sample, state: State) -> int:
+def _draw_row(sample: Sample, state: State) -> Any:
     """A row, in proportion to what it costs; -1 if none costs anything."""
     padded, running = sample.columns.shape[1], v.splat(0.0, STEP)
     for first in range(0, padded, STEP):
@@ -162,9 +162,7 @@ def _draw_row(sample: Sample, state: State) -> int:
 
 
 @inline
-def _least_missed(
-    sample: Sample, state: State, k: int, p: int, losses: np.ndarray
-) -> int:
+def _least_missed(sample: Sample, state: State, k: int, p: int, losses: np.ndarray) -> int:
     """A cluster whose rows would lose little if its centre went to row `p`."""
     padded = sample.columns.shape[1]
     for j in range(k):
