@@ -163,9 +163,8 @@ def steps(
     Takes the arguments of `KMeans`. Clusters keep the numbers that they started with.
     """
     check_count("n_clusters", n_clusters)
-    problem = Problem(
-        X, Options(n_clusters, **options | {"algorithm": "lloyd"}), sample_weight, gaps
-    )
+    options["algorithm"] = "lloyd"
+    problem = Problem(X, Options(n_clusters, **options), sample_weight, gaps)
     problem.check_room(n_clusters)
     return _steps(problem, check_seed(random_state))
 

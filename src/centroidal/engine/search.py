@@ -1,5 +1,6 @@
 """The search for a better optimum than Lloyd's: which method, on how many rows, for how long."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
