@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import scipy.sparse
 
 
 class Unavailable(Exception):
@@ -107,3 +108,19 @@ OTHERS = {
     ),
     "500k × 10 pandas frame, k = 20": frame,
 }
+
+
+def tfidf(counts):
+    from sklearn.feature_extraction.text import TfidfTransformer
+
+    return TfidfTransformer().fit_transform(scipy.sparse.csr_matrix(counts))
+
+
+def corpus(documents=200_000, words=50_000, topics=150, length=80):
+    """Documents that mix a topic's words with common ones, both by Zipf's law."""
+    rng = np.random.default_rng(0)
+    ranks = (words ** rng.random((documents, length))).astype(np.int32) - 1
+    shifts = rng.integers(words, size=topics)[rng.integers(topics, size=(documents, 1))]
+    terms = (ranks + shifts * (rng.random(ranks.shape) < 0.4)) % words
+    places = np.repeat(np.arange(documents), length), terms.ravel()
+    return tfidf(scipy.sparse.coo_matrix((np.ones(terms.size), places), (documents, words)))

@@ -1,5 +1,6 @@
 """A block of sparse rows."""
 
+import functools
 import math
 from typing import Any
 
@@ -9,6 +10,7 @@ from centroidal.blocks.block import Assigner, Block, Reading, aligned_empty, rou
 from centroidal.kernels import sparse as kernels
 from centroidal.kernels.rows import NO_FLOATS
 from centroidal.kernels.target import TILE
+from centroidal.kernels.vector import LANES
 
 
 class SparseBlock(Block):
@@ -45,8 +47,14 @@ class SparseBlock(Block):
             self.run(k, centers.size, kernels.index_centers, self._prepared)
         return self._prepared
 
+    @functools.cached_property
+    def _squares(self) -> np.ndarray:
+        self.over_rows(kernels.row_squares, squares := np.empty(self.n))
+        return squares
+
     def _by_column(self, centers: np.ndarray, zoom: float, dtype: Any) -> np.ndarray:
-        by_column = aligned_empty((self.d, round_up(len(centers), TILE)), dtype)
+        padded = LANES if len(centers) <= LANES else round_up(len(centers), TILE)
+        by_column = aligned_empty((self.d, padded), dtype)
         by_column[:, len(centers) :] = 0
         self.run(self.d, centers.size, kernels.transpose_centers, centers, zoom, by_column)
         return by_column
@@ -63,7 +71,16 @@ class SparseBlock(Block):
         zoom = 2.0 ** -max(math.frexp(peak)[1], -500)
         by_column = self._by_column(centers, zoom, np.float32)
         visits = by_column.shape[1] / TILE
-        self.over_rows(kernels.scan_sparse, prepared, ranks, zoom, by_column, labels, visits=visits)
+        self.over_rows(
+            kernels.scan_sparse,
+            self._squares,
+            prepared,
+            ranks,
+            zoom,
+            by_column,
+            labels,
+            visits=visits,
+        )
 
     def take(self, indices: np.ndarray) -> np.ndarray:
         taken = self.matrix[indices].astype(np.float64).toarray()
@@ -76,7 +93,12 @@ class SparseBlock(Block):
         out, by_column = np.empty((self.n, len(centers))), self._by_column(centers, 1.0, np.float64)
         visits = 2 * by_column.shape[1] / TILE
         self.over_rows(
-            kernels.pairwise_sparse, self.prepare(centers), by_column, out, visits=visits
+            kernels.pairwise_sparse,
+            self._squares,
+            self.prepare(centers),
+            by_column,
+            out,
+            visits=visits,
         )
         if root:
             np.divide(np.sqrt(out, out=out), self.reading.scale, out=out)

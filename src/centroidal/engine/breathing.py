@@ -23,6 +23,7 @@ def breathe(
     options, k = Options(max_iter=passes, tol=0), len(centers)
     best = converge(data, centers, options, rng)
     best_costs, depth = data.costs(best.centers, best.ranks), _DEPTH * k
+    failures = 0
     for _ in range(breaths):
         costliest = (best_costs * rng.uniform(-1.3, -1, len(best_costs))).argsort()[
             : 1 + int(depth)
@@ -34,6 +35,8 @@ def breathe(
         costs = data.costs(stage.centers, stage.ranks)
         if costs.sum() < best_costs.sum():
             best, best_costs = stage, costs
+        elif (failures := failures + 1) > breaths // 3:
+            break
         depth *= _FADE
     return best.centers
 

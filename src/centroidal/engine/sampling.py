@@ -36,7 +36,7 @@ def sample(data: Dataset, size: int, anchors: np.ndarray, rng: np.random.Generat
     A row's chance follows its sensitivity (Feldman and Langberg) under the rough centres `anchors`:
     half by its share of their cost, half by its share of its own cluster.
     """
-    if _is_small(data, size):
+    if is_small(data, size):
         return data
     ranks = in_order(len(anchors))
     masses = data.masses(anchors, ranks)
@@ -50,7 +50,7 @@ def sample(data: Dataset, size: int, anchors: np.ndarray, rng: np.random.Generat
     return Dataset.of(stack(blocks), np.concatenate(weights), data.single)
 
 
-def _is_small(data: Dataset, size: int) -> bool:
+def is_small(data: Dataset, size: int) -> bool:
     return data.whole is not None and data.n <= 1.5 * size
 
 
@@ -68,7 +68,7 @@ def fit_on_sample(
     An even sample comes first. If the rows that lie far from its centres cost enough to deserve
     one of their own, it is fitted again on a sample that seeks those rows out.
     """
-    if _is_small(data, size):
+    if is_small(data, size):
         return fit(data)
     size = min(size, data.n)
     few = data.subset(data.rows_at((np.arange(size) + rng.random(size)) / size), None)

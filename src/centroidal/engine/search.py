@@ -9,8 +9,9 @@ from centroidal.blocks.dense import DenseBlock
 from centroidal.engine import seeding
 from centroidal.engine.breathing import breathe
 from centroidal.engine.dataset import Dataset
+from centroidal.engine.lloyd import converge, in_order
 from centroidal.engine.options import Options
-from centroidal.engine.sampling import fit_on_sample
+from centroidal.engine.sampling import fit_on_sample, is_small
 from centroidal.engine.swaps import swap_search
 
 
@@ -21,15 +22,16 @@ class Plan(NamedTuple):
     swap_work: float  # A multiple of the usual
     breaths: int
     passes: int  # After each change
-    most_undivided: int  # More centres than this start from a split of the data into groups.
+    finishes: bool  # Whether Lloyd's loop then runs to its end on all rows
 
 
 PLANS = {
-    "fast": Plan(64, 0.1, 2, 2, 1024),
-    "balanced": Plan(256, 1, 5, 3, 2048),
-    "thorough": Plan(1024, 12, 12, 10, 2048),
+    "fast": Plan(256, 0.1, 1, 2, False),
+    "balanced": Plan(256, 1, 5, 3, True),
+    "thorough": Plan(1024, 12, 12, 10, True),
 }
 _SWAP_ROOM = 2**18  # A sample for swaps stays in cache: its rows times (columns + 10) fit this.
+_MOST_UNDIVIDED = 2048  # More centres than this start from a division of the rows into groups.
 
 
 def search(
@@ -37,17 +39,44 @@ def search(
 ) -> np.ndarray:
     """Good centres for Lloyd's loop to finish from. `start` replaces the search's own seeding."""
     k, plan = int(options.n_clusters), PLANS[options.effort]
-    if k == 1:
-        return data.take(np.arange(1))
-    size = _sample_size(data, k, plan)
-    centers = fit_on_sample(
-        data, size, lambda few: _search_in_memory(few, k, plan, start, rng), rng
-    )
-    return seeding.complete(data, centers, k)
+
+    def fit(few: Dataset) -> np.ndarray:
+        if start is None and k > _MOST_UNDIVIDED:
+            centers = _divide_and_search(few, k, plan, rng)
+            return (
+                breathe(few, centers, plan.breaths // 5, plan.passes, rng)
+                if plan.finishes
+                else centers
+            )
+        centers = _improve(few, _seeds(few, k, rng) if start is None else start, plan, rng)
+        return centers if few is data else _heaviest_first(centers, _masses(few, centers))
+
+    return seeding.complete(data, fit_on_sample(data, _sample_size(data, k, plan), fit, rng), k)
+
+
+def passes_after(data: Dataset, options: Options) -> int:
+    """The most passes over all rows that Lloyd's loop may make after the search."""
+    k, plan = int(options.n_clusters), PLANS[options.effort]
+    if plan.finishes or data.n * data.d <= _SWAP_ROOM:
+        return options.max_iter
+    has_bounds = is_small(data, _sample_size(data, k, plan)) and k <= _MOST_UNDIVIDED
+    return min(options.max_iter, 2 * plan.passes) if has_bounds else 0
+
+
+def _seeds(data: Dataset, k: int, rng: np.random.Generator) -> np.ndarray:
+    return seeding.seed_on_sample(data, k, 8, 2, rng)  # Rough ones do, as the search mends them.
+
+
+def _masses(data: Dataset, centers: np.ndarray) -> np.ndarray:
+    return data.masses(centers, in_order(len(centers)))
+
+
+def _heaviest_first(centers: np.ndarray, masses: np.ndarray) -> np.ndarray:
+    return centers[(-masses).argsort(kind="stable")]
 
 
 def _sample_size(data: Dataset, k: int, plan: Plan) -> int:
-    size, most_for_swaps = plan.rows_each * max(k, 32), _SWAP_ROOM // (data.d + 10)
+    size, most_for_swaps = plan.rows_each * max(k, 64), _SWAP_ROOM // (data.d + 10)
     if data.d <= 32 and most_for_swaps >= 48 * k:
         return min(size // 2, most_for_swaps)
     shard = data.whole
@@ -56,16 +85,37 @@ def _sample_size(data: Dataset, k: int, plan: Plan) -> int:
     return size
 
 
-def _search_in_memory(
-    data: Dataset, k: int, plan: Plan, centers: np.ndarray | None, rng: np.random.Generator
+def _improve(
+    data: Dataset, centers: np.ndarray, plan: Plan, rng: np.random.Generator
 ) -> np.ndarray:
     assert data.whole
-    if centers is None:
-        centers = seeding.seed_on_sample(data, k, 8, 2, rng)
-    if len(centers) < 2:
-        return centers
+    k = len(centers)
     room = data.n * (data.d + 10)
+    if k == 1:
+        return breathe(data, centers, 0, 1, rng)
     if isinstance(data.whole.block, DenseBlock) and room <= 1.5 * _SWAP_ROOM:
-        work = plan.swap_work * (k + 8) * 800 * math.sqrt(room)
-        return swap_search(data, centers, work, rng)
+        return swap_search(data, centers, plan.swap_work * (k + 8) * 800 * math.sqrt(room), rng)
     return breathe(data, centers, plan.breaths, plan.passes, rng)
+
+
+def _divide_and_search(data: Dataset, k: int, plan: Plan, rng: np.random.Generator) -> np.ndarray:
+    """Search each of about √k groups by itself, which takes √k times fewer distances."""
+    assert data.whole
+    groups = converge(
+        data, _seeds(data, math.isqrt(k), rng), Options(max_iter=plan.passes, tol=0), rng
+    )
+    labels = data.whole.labels(groups.centers, groups.ranks)
+    sizes = np.bincount(labels)
+    claims = np.sqrt(data.masses(groups.centers, groups.ranks)) * np.sqrt(
+        data.costs(groups.centers, groups.ranks)
+    )
+    ends = np.round(np.cumsum(claims) * ((k - len(sizes)) / (claims.sum() or 1)))
+    quotas = np.minimum(1 + np.diff(ends, prepend=0).astype(int), sizes)
+    found, masses = [], []
+    for rows, quota in zip(
+        np.split(labels.argsort(kind="stable"), sizes.cumsum()[:-1]), quotas, strict=True
+    ):
+        group = data.subset(rows, None if data.weights is None else data.weights[rows])
+        found.append(breathe(group, _seeds(group, int(quota), rng), plan.breaths, plan.passes, rng))
+        masses.append(_masses(group, found[-1]))
+    return seeding.complete(data, _heaviest_first(np.concatenate(found), np.concatenate(masses)), k)

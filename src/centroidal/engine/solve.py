@@ -1,16 +1,17 @@
 """From data and options to the best final assignment: starts, search and restarts."""
 
-from collections.abc import Callable
+import dataclasses
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from centroidal.engine import seeding
 from centroidal.engine.dataset import Dataset
 from centroidal.engine.limits import start_within_limits
-from centroidal.engine.lloyd import Stage, lloyd
+from centroidal.engine.lloyd import Stage, conclude, in_order, lloyd
 from centroidal.engine.one_column import optimal_centers
 from centroidal.engine.options import Options
-from centroidal.engine.search import search
+from centroidal.engine.search import passes_after, search
 
 Progress = Callable[[str], None]
 Start = Callable[[], np.ndarray]
@@ -41,6 +42,18 @@ def _is_one_column(data: Dataset, options: Options) -> bool:
     return options.searches and data.d == 1 and bool(data.whole) and not data.reading.cosine
 
 
+def _finish(
+    data: Dataset, centers: np.ndarray, options: Options, rng: np.random.Generator
+) -> Iterable[Stage]:
+    """Lloyd's loop on all rows, for as long as the effort allows."""
+    if options.searches and options.min_size is None and options.max_size is None:
+        if not (passes := passes_after(data, options)):
+            last = Stage(1, "assign", centers, in_order(len(centers)), "max_iter")
+            return [conclude(data, last, options.empty, rng)]
+        options = dataclasses.replace(options, max_iter=passes)
+    return lloyd(data, centers, options, rng, renumber=not options.keeps_order)
+
+
 def restarts(options: Options) -> int:
     if options.start_is_given:
         return 1
@@ -64,7 +77,7 @@ def solve(
         if progress:
             progress(f"{prefix}choosing centres")
         centers = first_centers(data, options, given, rng)
-        for stage in lloyd(data, centers, options, rng, renumber=not options.keeps_order):
+        for stage in _finish(data, centers, options, rng):
             if progress and stage.phase == "assign":
                 progress(f"{prefix}pass {stage.iteration}")
         cost = float(data.costs(stage.centers, stage.ranks).sum())

@@ -58,7 +58,7 @@ def _dense_book(
 def _sparse_book(
     rows: Any, i: int, weight: float, grid: Grid, accounts: Any, old: int, new: int
 ) -> None:
-    for p in range(rows.starts[i], rows.starts[i + 1]):
+    for p in range(np.uint64(rows.starts[i]), np.uint64(rows.starts[i + 1])):
         value = v.splat(rows.values[p] * factor(rows, i), 1)
         deposit_weighted(grid, accounts, old, new, rows.columns[p], value, weight)
 

@@ -77,8 +77,8 @@ def reference(rows: SparseRows, i: int, centers: SparseCenters, j: int, sums: np
 def cost(rows: SparseRows, i: int, centers: SparseCenters, j: int, sums: np.ndarray) -> float:
     """A squared distance to about 1e-13, from the row's own columns where that is safe."""
     inside = covered = 0.0
-    for p in range(rows.starts[i], rows.starts[i + 1]):
-        center = centers.exact[j, rows.columns[p]]
+    for p in range(np.uint64(rows.starts[i]), np.uint64(rows.starts[i + 1])):
+        center = centers.exact[np.uint64(j), np.uint64(rows.columns[p])]
         inside += (rows.values[p] * factor(rows, i) - center) ** 2
         covered += center * center
     result = inside + (centers.squares[j] - covered)
@@ -88,25 +88,50 @@ def cost(rows: SparseRows, i: int, centers: SparseCenters, j: int, sums: np.ndar
 
 
 @inline
+def _multiply_panel(
+    rows: SparseRows, i: int, scale: float, by_column: np.ndarray, first: int, zero: Any
+) -> Any:
+    """A row's products with as many centres as `zero` has lanes, in two chains of additions."""
+    even = odd = zero
+    start, stop, padded = (
+        np.uint64(rows.starts[i]),
+        np.uint64(rows.starts[i + 1]),
+        by_column.shape[1],
+    )
+    for p in range(start, stop):
+        line = v.load_like(by_column, rows.columns[p] * padded + first, zero)
+        even, odd = odd, v.multiply_add(line, rows.values[p] * scale, even)
+    return even + odd
+
+
+@inline
 def _multiply(
-    rows: SparseRows, i: int, zoom: float, by_column: np.ndarray, zero: Any, out: Any
-) -> float:
-    """A row's product with every centre. Returns the row's own square."""
-    padded, scale, square = by_column.shape[1], factor(rows, i) * zoom, 0.0
-    for p in range(rows.starts[i], rows.starts[i + 1]):
-        square += (rows.values[p] * scale) ** 2
-    for first in range(0, padded, TILE):
-        products = zero
-        for p in range(rows.starts[i], rows.starts[i + 1]):
-            line = v.load(by_column, rows.columns[p] * padded + first, TILE)
-            products = v.multiply_add(line, rows.values[p] * scale, products)
-        v.store(out, first, products)
-    return square
+    rows: SparseRows, i: int, zoom: float, by_column: np.ndarray, out: np.ndarray
+) -> None:
+    """A row's product with every centre. They are padded to `LANES`, or to a multiple of `TILE`."""
+    scale, zero = factor(rows, i) * zoom, out.dtype.type(0)
+    if by_column.shape[1] == LANES:
+        v.store(out, 0, _multiply_panel(rows, i, scale, by_column, 0, v.splat(zero, LANES)))
+    else:
+        for first in range(0, by_column.shape[1], TILE):
+            v.store(
+                out, first, _multiply_panel(rows, i, scale, by_column, first, v.splat(zero, TILE))
+            )
+
+
+@kernel
+def row_squares(rows: SparseRows, out: np.ndarray, start: int, stop: int) -> None:
+    for i in range(start, stop):
+        square = 0.0
+        for p in range(np.uint64(rows.starts[i]), np.uint64(rows.starts[i + 1])):
+            square += (rows.values[p] * factor(rows, i)) ** 2
+        out[i] = square
 
 
 @kernel
 def scan_sparse(
     rows: SparseRows,
+    of_rows: np.ndarray,
     centers: SparseCenters,
     ranks: np.ndarray,
     zoom: float,
@@ -115,15 +140,19 @@ def scan_sparse(
     start: int,
     stop: int,
 ) -> None:
-    """Label rows exactly. `zoom` brings every value of the rows and centres within 1."""
+    """Label rows exactly. `of_rows` are their squares, and `zoom` brings every value within 1."""
     k, padded = len(ranks), by_column.shape[1]
     products, scores, sums = np.empty(padded, np.float32), np.empty(padded), np.empty(LANES)
     squares = np.empty(padded)
     for j in range(padded):
         squares[j] = centers.squares[j] * zoom * zoom if j < k else 2.0**900
     for i in range(start, stop):
-        square = _multiply(rows, i, zoom, by_column, v.splat(np.float32(0), TILE), products)
-        rounding = np.expm1((rows.starts[i + 1] - rows.starts[i] + 64) * 2.0**-24)
+        _multiply(rows, i, zoom, by_column, products)
+        square, roundings = (
+            of_rows[i] * zoom * zoom,
+            (rows.starts[i + 1] - rows.starts[i] + 64) * 2.0**-24,
+        )
+        rounding = roundings * (1 + roundings)
         ceilings = v.splat(np.inf, LANES)
         for first in range(0, padded, LANES):
             own = v.load(squares, first, LANES)
@@ -149,18 +178,19 @@ def scan_sparse(
 @kernel
 def pairwise_sparse(
     rows: SparseRows,
+    of_rows: np.ndarray,
     centers: SparseCenters,
     by_column: np.ndarray,
     out: np.ndarray,
     start: int,
     stop: int,
 ) -> None:
-    """Squared distances from rows to all centres."""
+    """Squared distances from rows, whose squares are `of_rows`, to all centres."""
     products, sums = np.empty(by_column.shape[1]), np.empty(LANES)
     for i in range(start, stop):
-        square = _multiply(rows, i, 1.0, by_column, v.splat(0.0, TILE), products)
+        _multiply(rows, i, 1.0, by_column, products)
         for j in range(out.shape[1]):
-            terms = square + centers.squares[j]
+            terms = of_rows[i] + centers.squares[j]
             result = terms - 2 * products[j]
             out[i, j] = result if result >= TRUSTED * terms else cost(rows, i, centers, j, sums)
 
