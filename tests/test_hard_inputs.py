@@ -157,3 +157,9 @@ def test_a_weight_that_cancels(form):
 def test_a_value_out_of_all_scale_is_refused():
     with pytest.raises(ValueError, match=r"1e\+308.*too far apart"):
         KMeans(3).fit(column(*range(100), 1e308))
+
+
+def test_a_huge_row_does_not_disturb_the_rows_beside_it(form):
+    model, rows = KMeans.from_centers(column(1, 11)), form(column(0, 12, 1e300))
+    assert list(model.predict(rows)) == [0, 1, 0]
+    assert_allclose(model.transform(rows), [[1, 11], [11, 1], [1e300, 1e300]], rtol=1e-14)

@@ -63,13 +63,17 @@ def _place(index: Any) -> str:
     return ", ".join(f"{axis} {at}" for axis, at in zip(("row", "column"), index, strict=False))
 
 
+def as_floats(values: Any) -> np.ndarray:
+    """An array in float32 if it was so, and otherwise in float64."""
+    values = np.asarray(values)
+    return values if values.dtype == np.float32 else values.astype(np.float64, copy=False)
+
+
 def check_centers(centers: Any, name: str, width: int | None = None) -> np.ndarray:
-    """A dense, finite copy, in float32 if it was so and otherwise in float64."""
+    """A dense, finite copy."""
     centers = check_matrix(centers, name, width)
     centers = centers.toarray() if is_sparse(centers) else centers
-    centers = np.array(
-        centers, np.float32 if centers.dtype == np.float32 else np.float64, order="C"
-    )
+    centers = as_floats(centers).copy()
     if not np.isfinite(centers).all():
         place = tuple(np.argwhere(~np.isfinite(centers))[0])
         raise ValueError(f"{name} contains {centers[place]} at {_place(place)}")

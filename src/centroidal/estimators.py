@@ -16,7 +16,7 @@ from sklearn.base import (
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.validation import validate_data
 
-from centroidal.checks import check_matrix
+from centroidal.checks import as_floats, check_matrix
 from centroidal.engine.options import Options
 from centroidal.engine.solve import Progress
 from centroidal.fitting import Fit, fit
@@ -93,7 +93,7 @@ class _Centroids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         names = getattr(self, "feature_names_in_", None)
         metric = getattr(self, "_metric", self.metric)
         return Model(
-            np.asarray(self.cluster_centers_),
+            as_floats(self.cluster_centers_),
             metric,
             None if names is None else tuple(names),
             self._recipe,

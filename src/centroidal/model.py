@@ -1,12 +1,12 @@
 """A fitted model: its centres, what it says of new rows, and its file."""
 
 import dataclasses
-import functools
 import json
 import math
 import os
 import zipfile
 import zlib
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -35,59 +35,72 @@ class Model:
         check_choice("metric", metric, CHOICES["metric"])
         return cls(as_centers(centers, "centers", metric), metric)
 
-    @functools.cached_property
-    def _exact(self) -> tuple[np.ndarray, float]:
-        return np.array(self.centers, np.float64, order="C"), float(np.abs(self.centers).max())
+    @property
+    def _scale(self) -> float:
+        """Units that suit the centres. A few of them nearly always show that any will do."""
+        if self.centers.dtype == np.float32 or 1e-30 < abs(self.centers[0, 0]) < 1e30:
+            return 1.0
+        return scale_for(float(np.abs(self.centers).max()))
 
-    def _read(self, X: Any, n_threads: int | None) -> tuple[Block, np.ndarray]:
-        """The rows and the centres, in units that suit the centres."""
-        centers, peak = self._exact
+    def _read(self, X: Any, n_threads: int | None) -> Block:
         cosine = self.metric == "cosine"
-        reading = Reading(
-            cosine, self.recipe is not None and not cosine, n_threads, scale_for(peak)
-        )
-        block = as_block(check_matrix(X, width=centers.shape[1]), reading)
-        return block, centers if reading.scale == 1 else centers * reading.scale
+        reading = Reading(cosine, self.recipe is not None and not cosine, n_threads, self._scale)
+        return as_block(check_matrix(X, width=self.centers.shape[1]), reading)
 
-    def _inspect(self, block: Block, centers: np.ndarray) -> tuple[Block, np.ndarray]:
-        """Refuse bad rows, and change to units that suit the rows too."""
+    def _centers_for(self, block: Block) -> np.ndarray:
+        return np.multiply(self.centers, block.reading.scale, dtype=np.float64, order="C")
+
+    def _measure(
+        self, block: Block, measure: Callable[[Block, np.ndarray], np.ndarray]
+    ) -> np.ndarray:
+        """Refuse bad rows, and measure the rest: in their own units if the centres' do not suit."""
         if block.extent[0] == math.inf and (fault := block.first_fault()):
             refuse_row(*fault)
-        exact, peak = self._exact
-        plain = block if block.reading.scale == 1 else block.rescaled(1.0)
-        scale = scale_for(max(plain.extent[0], peak))
-        return (
-            (block, centers)
-            if scale == block.reading.scale
-            else (block.rescaled(scale), exact * scale)
-        )
+        if not self.centers.any():
+            block = block.rescaled(scale_for(block.extent[0]))
+        result = measure(block, self._centers_for(block))
+        if block.extent[0] > 2.0**400:
+            overflowed = np.flatnonzero(~np.isfinite(result).all(axis=1))
+            if len(overflowed):
+                far = block.subset(overflowed).rescaled(1.0)
+                far = far.rescaled(scale_for(far.extent[0]))
+                result[overflowed] = measure(far, self._centers_for(far))
+        return result
 
     def predict(self, X: Any, n_threads: int | None = None) -> np.ndarray:
-        block, centers = self._read(X, n_threads)
-        labels = block.nearest(centers)
-        if labels.min() < 0:
-            block, centers = self._inspect(block, centers)
-            labels = np.where(labels < 0, block.nearest(centers), labels)
-        return labels
+        block = self._read(X, n_threads)
+        # A copy of the centres would take longer than one row's distances to them.
+        labels = block.nearest(
+            self.centers if block.reading.scale == 1 else self._centers_for(block)
+        )
+        return labels if labels.min() >= 0 else self.assign(X, n_threads)[0]
 
     def assign(self, X: Any, n_threads: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Each row's label, and its distance to that centre."""
-        block, centers = self._inspect(*self._read(X, n_threads))
-        labels = block.nearest(centers)
-        return labels, np.sqrt(block.distances(centers, labels)) / block.reading.scale
+
+        def measure(block: Block, centers: np.ndarray) -> np.ndarray:
+            labels = block.nearest(centers)
+            distances = (
+                np.sqrt(block.distances(centers, np.maximum(labels, 0))) / block.reading.scale
+            )
+            return np.array([labels, distances]).T
+
+        labels, distances = self._measure(self._read(X, n_threads), measure).T
+        return labels.astype(np.int32), distances
 
     def inertia(self, X: Any, weights: Any = None, n_threads: int | None = None) -> float:
-        block, centers = self._inspect(*self._read(X, n_threads))
-        weights, unit = check_weights(weights, block.n)
-        costs, scale = block.distances(centers, block.nearest(centers)), block.reading.scale
-        return float((costs if weights is None else costs * weights).sum()) / scale * unit / scale
+        distances = self.assign(X, n_threads)[1]
+        weights, unit = check_weights(weights, len(distances))
+        with np.errstate(over="ignore"):
+            return float((distances * (1 if weights is None else weights) * distances).sum()) * unit
 
     def transform(self, X: Any, n_threads: int | None = None) -> np.ndarray:
         """Each row's distance to each centre: in float32 if both are, else in float64."""
         X = check_matrix(X)
-        block, centers = self._inspect(*self._read(X, n_threads))
-        single = X.dtype == self.centers.dtype == np.float32
-        return block.pairwise(centers, root=True, dtype=np.float32 if single else np.float64)
+        dtype = np.float32 if X.dtype == self.centers.dtype == np.float32 else np.float64
+        return self._measure(
+            self._read(X, n_threads), lambda block, centers: block.pairwise(centers, True, dtype)
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a NumPy archive of the centres and a JSON header, at exactly `path`."""

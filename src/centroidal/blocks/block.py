@@ -98,7 +98,7 @@ class Block(abc.ABC):
         return out
 
     def nearest(self, centers: np.ndarray) -> np.ndarray:
-        """Each row's label: -1 where no distance is finite."""
+        """Each row's label: -1 where no distance is finite. The centres may be float32."""
         labels = np.empty(self.n, np.int32)
         self.assigner().assign(centers, np.arange(len(centers)), labels)
         return labels

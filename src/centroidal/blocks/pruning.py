@@ -5,7 +5,7 @@ import numpy as np
 from centroidal.blocks import screening
 from centroidal.blocks.block import Block, round_up
 from centroidal.blocks.screening import NO_ORDER, NO_TABLE
-from centroidal.kernels.rows import label_directly
+from centroidal.kernels.rows import NO_FLOATS, label_directly, rows_of
 from centroidal.kernels.scan import FORGET, Centers, Memory, measure_drifts, scan, sort_by_label
 from centroidal.kernels.target import TILE
 from centroidal.kernels.tiles import Screen, encode_rows
@@ -32,9 +32,11 @@ class PrunedAssigner:
     def assign(self, centers: np.ndarray, ranks: np.ndarray, labels: np.ndarray) -> None:
         block, k = self.block, len(centers)
         if block.n <= 8 or block.n * k * block.row_work < _DIRECT_WORK:
-            block.over_rows(label_directly, centers, ranks, labels, visits=k)
+            points = rows_of(np.ascontiguousarray(centers), 1.0, NO_FLOATS, block.reading.gaps)
+            block.over_rows(label_directly, points, ranks, labels, visits=k)
             self.screen, self.memory = None, _NO_MEMORY
             return
+        centers = np.ascontiguousarray(centers, np.float64)
         drifts = np.zeros(round_up(k, LANES), np.float32)
         if self.screen is None:
             self.screen = screening.choose_screen(block, k)

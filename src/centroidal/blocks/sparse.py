@@ -63,12 +63,9 @@ class SparseBlock(Block):
         return self
 
     def assign(self, centers: np.ndarray, ranks: np.ndarray, labels: np.ndarray) -> None:
+        centers = np.ascontiguousarray(centers, np.float64)
         prepared = self.prepare(centers)
-        peak = max(self.extent[0], math.sqrt(prepared.squares.max()))
-        if not peak < 2.0**400:
-            labels[:] = -1
-            return
-        zoom = 2.0 ** -max(math.frexp(peak)[1], -500)
+        zoom = 2.0 ** -max(math.frexp(math.sqrt(prepared.squares.max()))[1], -500)
         by_column = self._by_column(centers, zoom, np.float32)
         visits = by_column.shape[1] / TILE
         self.over_rows(

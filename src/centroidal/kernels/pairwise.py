@@ -10,7 +10,6 @@ import numpy as np
 from centroidal.kernels import vector as v
 from centroidal.kernels.jit import inline, kernel, scratch
 from centroidal.kernels.rows import Rows, distance, fetch
-from centroidal.kernels.sparse import TRUSTED
 from centroidal.kernels.target import TILE
 from centroidal.kernels.tiles import float_products
 from centroidal.kernels.vector import LANES
@@ -61,7 +60,7 @@ def pairwise(
     """
     k, width = panels.exact.shape
     single = out.shape[1] == k
-    trusted = 2.0**-24 if single else TRUSTED
+    trusted = (4 + np.sqrt(width)) * (2.0**-31 if single else 2.0**-12)
     batch, squares = np.zeros((_BATCH, len(panels.origin))), np.empty(_BATCH)
     products, redone = scratch(8 * PANEL).view(np.float64), np.empty(LANES)
     zero = v.splat(0.0, PANEL)
@@ -77,12 +76,13 @@ def pairwise(
                 for j in range(p * PANEL, min((p + 1) * PANEL, k), LANES):
                     terms = v.load(panel, width * PANEL + j % PANEL, LANES) + squares[r]
                     result = terms - v.load(products, r % 4 * PANEL + j % PANEL, LANES) * 2.0
-                    doubtful = v.bits(terms * trusted < result) ^ 0xFFFF
+                    doubtful = ~v.bits(terms * trusted < result) & ((1 << min(LANES, k - j)) - 1)
                     if doubtful:
                         v.store(redone, 0, result)
-                        for lane in range(min(LANES, k - j)):
-                            if doubtful >> lane & 1:
-                                redone[lane] = distance(rows, first + r, panels.exact, j + lane)
+                        while doubtful:
+                            lane = v.lowest_bit(doubtful)
+                            redone[lane] = distance(rows, first + r, panels.exact, j + lane)
+                            doubtful &= doubtful - 1
                         result = v.load(redone, 0, LANES)
                     if root_scale:
                         result = v.sqrt(result) * root_scale

@@ -90,26 +90,37 @@ def is_nearer(cost: float, rank: int, best_cost: float, best_rank: int) -> bool:
     return cost < best_cost or (cost == best_cost and rank < best_rank)
 
 
+@inline
+def _take(rows: Rows, i: int, out: np.ndarray, at: int) -> None:
+    for column in range(0, rows.width, LANES):
+        v.store_first(out, at * rows.width + column, rows.width - column, fetch(rows, i, column))
+
+
 @kernel
 def label_directly(
-    rows: Rows, centers: np.ndarray, ranks: np.ndarray, labels: np.ndarray, start: int, stop: int
+    rows: Rows, centers: Rows, ranks: np.ndarray, labels: np.ndarray, start: int, stop: int
 ) -> None:
-    """Label rows by the reference alone: -1 where no distance is finite."""
-    for i in range(start, stop):
-        best, best_cost, best_rank = -1, np.inf, -1
-        for j in range(len(centers)):
-            cost = distance(rows, i, centers, j)
-            if is_nearer(cost, ranks[j], best_cost, best_rank):
-                best, best_cost, best_rank = j, cost, ranks[j]
-        labels[i] = best
+    """Label rows by the reference alone: -1 where no distance is finite.
+
+    The distance is symmetric, so the centres can be of either float type if they play the rows.
+    """
+    batch = np.empty((8, rows.width))
+    for first in range(start, stop, 8):
+        for i in range(first, min(first + 8, stop)):
+            _take(rows, i, batch, i - first)
+        for i in range(first, min(first + 8, stop)):
+            best, best_cost, best_rank = -1, np.inf, -1
+            for j in range(len(ranks)):
+                cost = distance(centers, j, batch, i - first)
+                if is_nearer(cost, ranks[j], best_cost, best_rank):
+                    best, best_cost, best_rank = j, cost, ranks[j]
+            labels[i] = best
 
 
 @kernel
 def take_rows(rows: Rows, indices: np.ndarray, out: np.ndarray) -> None:
     for at in range(len(indices)):
-        for column in range(0, rows.width, LANES):
-            values = fetch(rows, indices[at], column)
-            v.store_first(out, at * rows.width + column, rows.width - column, values)
+        _take(rows, indices[at], out, at)
 
 
 @kernel

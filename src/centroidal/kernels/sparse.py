@@ -140,7 +140,7 @@ def scan_sparse(
     start: int,
     stop: int,
 ) -> None:
-    """Label rows exactly. `of_rows` are their squares, and `zoom` brings every value within 1."""
+    """Label rows exactly. `of_rows` are their squares, and `zoom` brings the centres within 1."""
     k, padded = len(ranks), by_column.shape[1]
     products, scores, sums = np.empty(padded, np.float32), np.empty(padded), np.empty(LANES)
     squares = np.empty(padded)
@@ -166,10 +166,11 @@ def scan_sparse(
             if mask:
                 labels[i] = first + v.lowest_bit(mask)
                 contenders += 2 if mask & (mask - 1) else 1
-        if contenders > 1:
-            best_cost, best_rank = np.inf, -1
+        wild = not square < 2.0**100  # Beyond float32, or not a number
+        if contenders > 1 or wild:
+            labels[i], best_cost, best_rank = -1, np.inf, -1
             for j in range(k):
-                if scores[j] <= threshold:
+                if scores[j] <= threshold or wild:
                     exact = reference(rows, i, centers, j, sums)
                     if is_nearer(exact, ranks[j], best_cost, best_rank):
                         labels[i], best_cost, best_rank = j, exact, ranks[j]

@@ -1,0 +1,98 @@
+import numpy as np
+import oracle
+import pytest
+import scipy.sparse
+from numpy.testing import assert_allclose, assert_array_equal
+
+from centroidal import KMeans, steps
+
+FORMS = pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+rng = np.random.default_rng(0)
+TEXT = rng.random((2000, 300)) * (rng.random((2000, 300)) < 0.02)
+TEXT[np.arange(2000), rng.integers(300, size=2000)] = 1
+
+
+def unit(rows):
+    return rows / np.linalg.norm(rows, axis=-1, keepdims=True)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    "kind", [scipy.sparse.csr_array, scipy.sparse.csc_matrix, scipy.sparse.coo_array]
+)
+def test_sparse_equals_dense_from_the_same_start(metric, dtype, kind):
+    X, weights = TEXT.astype(dtype), np.arange(2000) % 4
+    dense, sparse = (
+        KMeans(30, init=X[:30], metric=metric).fit(rows, sample_weight=weights)
+        for rows in (X, kind(X))
+    )
+    assert_array_equal(sparse.cluster_centers_, dense.cluster_centers_)
+    assert_array_equal(sparse.labels_, dense.labels_)
+    assert sparse.inertia_ == pytest.approx(dense.inertia_, rel=1e-12)
+
+
+def test_repeated_and_unsorted_entries_add_up_and_are_left_alone():
+    X = scipy.sparse.csr_array(([1.0, 2, 3, 9], [1, 0, 1, 0], [0, 3, 4]), (2, 2))
+    assert_array_equal(KMeans(2, init=[[0, 0], [9, 0]]).fit(X).cluster_centers_, [[2, 4], [9, 0]])
+    assert list(X.indices) == [1, 0, 1, 0]
+
+
+def test_sparse_rows_are_never_made_dense():
+    X = scipy.sparse.eye_array(200_000, format="csr")  # 320 GB if they were
+    assert KMeans(3, max_iter=2, random_state=0).fit(X).n_clusters_ == 3
+
+
+def test_a_bad_sparse_value_is_located():
+    X = TEXT.copy()
+    X[1234, 56] = np.nan
+    for call in KMeans(2).fit, KMeans.from_centers(TEXT[:2]).predict:
+        with pytest.raises(ValueError, match="NaN at row 1234, column 56"):
+            call(scipy.sparse.csr_array(X))
+
+
+@FORMS
+def test_cosine_steps_follow_the_angles(form):
+    X = oracle.blobs(3000, 30, 12, spread=9)
+    for step in steps(form(X), 20, metric="cosine", max_iter=6, random_state=0):
+        assert_allclose(np.linalg.norm(step.centers, axis=1), 1, rtol=1e-15)
+        if step.phase == "assign":
+            assert_array_equal(step.labels, (X @ step.centers.T).argmax(axis=1))
+        elif step.phase == "move":
+            sums = [unit(X[step.labels == j]).sum(axis=0) for j in range(20)]
+            assert_allclose(step.centers, unit(np.array(sums)), atol=1e-14)
+    assert step.inertia == pytest.approx(oracle.sse(unit(X), step.centers, step.labels))
+
+
+@FORMS
+def test_cosine_ignores_the_rows_lengths(form):
+    X = oracle.blobs(500, 3, 5)
+    lengths = 2.0 ** np.random.default_rng(0).integers(-900, 900, (500, 1))
+    plain, scaled = (
+        KMeans(5, metric="cosine", random_state=0).fit(form(rows)) for rows in (X, X * lengths)
+    )
+    assert_array_equal(scaled.labels_, plain.labels_)
+    assert_array_equal(scaled.predict(form(X * lengths)), plain.labels_)
+
+
+@FORMS
+def test_a_row_of_zeros_has_no_direction(form):
+    X, model = form(np.array([[1.0, 0], [0, 1], [0, 0]])), KMeans.from_centers([[1, 1]], "cosine")
+    for call in model.predict, model.transform, model.fit:
+        with pytest.raises(ValueError, match="only zeros in row 2"):
+            call(X)
+
+
+@FORMS
+def test_a_centre_whose_rows_cancel_stays(form):
+    model = KMeans(1, init=[[0, 1]], metric="cosine").fit(form(np.array([[1.0, 0], [-1, 0]])))
+    assert (model.cluster_centers_.tolist(), model.inertia_) == ([[0, 1]], 4)
+
+
+@FORMS
+@pytest.mark.parametrize("algorithm", ["auto", "lloyd"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_too_few_directions(form, algorithm, dtype):
+    X = np.concatenate([np.outer([1, 3, 7, 11], direction) for direction in ([1, 2], [5, -1])])
+    with pytest.warns(UserWarning, match="only 2 distinct"):
+        KMeans(4, metric="cosine", algorithm=algorithm, random_state=0).fit(form(X.astype(dtype)))
