@@ -25,11 +25,16 @@ def check_matrix(X: Any, name: str = "X", width: int | None = None, user: str = 
             f"{name} has no {'columns' if X.shape[0] else 'rows'}: 0 {lacking} (shape={X.shape}) "
             "while a minimum of 1 is required."
         )
-    if width is not None and X.shape[1] != width:
-        raise ValueError(
-            f"{name} has {X.shape[1]} features, but {user} is expecting {width} features as input"
-        )
+    if width is not None:
+        check_width(X.shape[1], width, name, user)
     return X if X.dtype.kind in "fiub" else _as_real(X, name)
+
+
+def check_width(found: int, width: int, name: str = "X", user: str = "the model") -> None:
+    if found != width:
+        raise ValueError(
+            f"{name} has {found} features, but {user} is expecting {width} features as input"
+        )
 
 
 def _as_array(X: Any, name: str) -> np.ndarray:

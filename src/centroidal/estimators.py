@@ -19,6 +19,7 @@ from sklearn.utils.validation import validate_data
 from centroidal.checks import as_floats, check_matrix
 from centroidal.engine.options import Options
 from centroidal.engine.solve import Progress
+from centroidal.executors.chunked import is_dask
 from centroidal.fitting import Fit, fit
 from centroidal.model import Model
 from centroidal.selection import Choice, choose
@@ -79,6 +80,8 @@ class _Centroids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         return self
 
     def _check_names(self, X: Any, reset: bool) -> None:
+        if is_dask(X) and hasattr(X, "columns"):
+            X = X._meta  # An empty pandas frame with the same columns
         if type(X) is not np.ndarray or hasattr(self, "feature_names_in_"):  # Arrays have none.
             validate_data(self, X, reset=reset, skip_check_array=True, ensure_2d=False)
 
@@ -105,6 +108,8 @@ class _Centroids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
 
     def _rows(self, X: Any) -> Any:
         self._check_names(X, reset=False)
+        if is_dask(X):
+            return X  # Its chunks are checked as they are computed.
         return check_matrix(X, width=len(self.cluster_centers_[0]), user=type(self).__name__)
 
     def _for_each_row(self, method: Callable[..., np.ndarray], X: Any) -> np.ndarray:

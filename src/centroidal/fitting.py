@@ -2,20 +2,23 @@
 
 import dataclasses
 import functools
+import itertools
 import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from centroidal.blocks.block import Reading
+from centroidal.blocks.block import Block, Reading
 from centroidal.blocks.convert import as_block, is_sparse
 from centroidal.blocks.shard import Shard
 from centroidal.checks import check_matrix, check_seed, check_weights
-from centroidal.engine.dataset import Dataset, refuse_row
+from centroidal.engine.dataset import Dataset, by_block, refuse_faults, refuse_row
 from centroidal.engine.lloyd import Stage, lloyd
 from centroidal.engine.options import Options, check_count
 from centroidal.engine.solve import Progress, Start, first_centers, solve
+from centroidal.executors.chunked import Chunked, as_chunked
+from centroidal.executors.memory import bincount
 from centroidal.model import Model, as_centers
 
 
@@ -30,7 +33,7 @@ class Fit:
     @functools.cached_property
     def sizes(self) -> np.ndarray:
         """Rows in each cluster."""
-        return np.bincount(self.labels, minlength=len(self.model.centers))
+        return bincount(self.labels, len(self.model.centers))
 
 
 class Step(NamedTuple):
@@ -44,30 +47,45 @@ class Step(NamedTuple):
     stop_reason: str | None = None  # Set on the last step
 
 
+def _reading(options: Options, gaps: bool) -> Reading:
+    if gaps and options.metric == "cosine":
+        raise ValueError("metric='cosine' cannot be used on rows with missing values")
+    return Reading(options.metric == "cosine", gaps, options.n_threads)
+
+
 class Problem:
     """Checked input, as the engine's data, and the way back to the user's units."""
 
     def __init__(self, X: Any, options: Options, weights: Any = None, gaps: bool = False) -> None:
         self.X, self.options = check_matrix(X), options
-        if gaps and options.metric == "cosine":
-            raise ValueError("metric='cosine' cannot be used on rows with missing values")
-        self.block = block = as_block(
-            self.X, Reading(options.metric == "cosine", gaps, options.n_threads)
-        )
-        weights, self.weight_unit = check_weights(weights, block.n)
-        self.weighed = None  # The rows that count, if some weigh nothing
-        if weights is not None and not weights.all():
+        self.block = block = as_block(self.X, _reading(options, gaps))
+        self.n = block.n
+        weights = self._weigh(weights)
+        if self.weighed is not None:
             if fault := block.first_fault():
                 refuse_row(*fault)
-            self.weighed = np.flatnonzero(weights)
-            block, weights = block.subset(self.weighed), weights[self.weighed]
-            block.spare, weights = 0, None if (weights == 1).all() else weights
+            block = block.subset(self.weighed)
+            block.spare = 0
         self.data = Dataset.of(block, weights, self.X.dtype == np.float32)
 
+    def _weigh(self, weights: Any) -> np.ndarray | None:
+        """The weights of the rows that count. If some weigh nothing, `weighed` lists the rest."""
+        weights, self.weight_unit = check_weights(weights, self.n)
+        self.weighed = None if weights is None or weights.all() else np.flatnonzero(weights)
+        if self.weighed is None:
+            return weights
+        weights = weights[self.weighed]
+        return None if (weights == 1).all() else weights
+
+    def _counted_rows(self) -> Any:
+        if self.weighed is None:
+            return self.X
+        return (self.X.tocsr() if is_sparse(self.X) else self.X)[self.weighed]
+
     def check_room(self, k: int) -> None:
-        if k > self.X.shape[0]:
+        if k > self.n:
             raise ValueError(
-                f"n_samples={self.X.shape[0]} should be >= n_clusters={k}: "
+                f"n_samples={self.n} should be >= n_clusters={k}: "
                 "there are fewer rows than clusters"
             )
 
@@ -78,12 +96,8 @@ class Problem:
         def start() -> np.ndarray:
             centers = init
             if callable(init):
-                X = (
-                    self.X
-                    if self.weighed is None
-                    else (self.X.tocsr() if is_sparse(self.X) else self.X)[self.weighed]
-                )
-                centers = init(X, k, random_state=np.random.RandomState(rng.integers(2**32)))
+                state = np.random.RandomState(rng.integers(2**32))
+                centers = init(self._counted_rows(), k, random_state=state)
             centers = as_centers(centers, "init", self.options.metric, data.d)
             if len(centers) != k:
                 raise ValueError(f"init has {len(centers)} centres, but n_clusters is {k}")
@@ -112,11 +126,14 @@ class Problem:
         labels = stage.ranks.astype(np.int32).take(labels)
         if self.weighed is None:
             return labels
-        model = self.model(stage.centers[stage.ranks.argsort()])
-        model = dataclasses.replace(model, recipe={} if self.block.reading.gaps else None)
-        everyone = model.predict(self.block.matrix, self.options.n_threads)
+        everyone = self._predict(stage, self.block.matrix)
         everyone[self.weighed] = labels
         return everyone
+
+    def _predict(self, stage: Stage, X: Any) -> np.ndarray:
+        model = self.model(stage.centers[stage.ranks.argsort()])
+        model = dataclasses.replace(model, recipe={} if self.data.reading.gaps else None)
+        return model.predict(X, self.options.n_threads)
 
     def result(self, stage: Stage, cost: float) -> Fit:
         assert stage.stop_reason
@@ -124,6 +141,45 @@ class Problem:
         return Fit(
             model, self.labels(stage), self.inertia(cost), stage.iteration, stage.stop_reason
         )
+
+
+class ChunkedProblem(Problem):
+    """The same for rows on disk or in Dask. Their labels are mapped from a file, or lazy."""
+
+    def __init__(self, X: Any, rows: Chunked, options: Options, weights: Any, gaps: bool) -> None:
+        self.X, self.options = X, options
+        blocks = rows.blocks(_reading(options, gaps))
+        *starts, self.n = 0, *itertools.accumulate(blocks.map(_length))
+        if not self.n:
+            check_matrix(np.empty((0, rows.width)))
+        weights = self._weigh(weights)
+        if self.weighed is not None:
+            refuse_faults(blocks, starts)
+            blocks = blocks.derive(_only, each=by_block(self.weighed, starts))
+        self.data = Dataset(blocks, weights, rows.dtype == np.float32)
+
+    def _counted_rows(self) -> Any:
+        return self.X
+
+    def labels(self, stage: Stage) -> np.ndarray:
+        return self._predict(stage, self.X)
+
+
+def _length(block: Block) -> int:
+    return block.n
+
+
+def _only(block: Block, indices: np.ndarray) -> Block:
+    """These rows, kept where the block keeps what grows with its rows."""
+    matrix = block.reading.allocate((len(indices), block.d), block.matrix.dtype)
+    return as_block(block.matrix.take(indices, axis=0, out=matrix), block.reading)
+
+
+def pose(X: Any, options: Options, weights: Any = None, gaps: bool = False) -> Problem:
+    """The problem of clustering `X` where it is. `Problem` itself brings any rows into memory."""
+    if rows := as_chunked(X):
+        return ChunkedProblem(X, rows, options, weights, gaps)
+    return Problem(X, options, weights, gaps)
 
 
 def fit(
@@ -137,7 +193,7 @@ def fit(
     warning: type[Warning] = UserWarning,
 ) -> Fit:
     """Cluster the rows of `X`. With `gaps`, NaN is a value that was not observed."""
-    problem, rng, k = Problem(X, options, weights, gaps), check_seed(seed), options.n_clusters
+    problem, rng, k = pose(X, options, weights, gaps), check_seed(seed), options.n_clusters
     problem.check_room(k)
     result = problem.result(*solve(problem.data, options, problem.given_start(rng), rng, progress))
     found = len(result.model.centers)

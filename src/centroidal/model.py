@@ -1,6 +1,7 @@
 """A fitted model: its centres, what it says of new rows, and its file."""
 
 import dataclasses
+import functools
 import json
 import math
 import os
@@ -13,10 +14,11 @@ import numpy as np
 
 from centroidal.blocks.block import Block, Reading
 from centroidal.blocks.convert import as_block
-from centroidal.checks import check_centers, check_matrix, check_weights
-from centroidal.engine.dataset import refuse_row
+from centroidal.checks import check_centers, check_matrix, check_weights, check_width
+from centroidal.engine.dataset import BadRow, refuse_row
 from centroidal.engine.options import CHOICES, check_choice
 from centroidal.engine.units import scale_for
+from centroidal.executors.chunked import Chunked, as_chunked
 from centroidal.files import atomic_path
 
 FORMAT = 1
@@ -67,17 +69,39 @@ class Model:
                 result[overflowed] = measure(far, self._centers_for(far))
         return result
 
+    def _over_chunks(
+        self,
+        rows: Chunked,
+        method: Callable[..., np.ndarray],
+        n_threads: int | None,
+        dtype: Any,
+        *width: int,
+    ) -> Any:
+        check_width(rows.width, self.centers.shape[1])
+        return rows.map(functools.partial(_on_chunk, method, n_threads), dtype, *width)
+
     def predict(self, X: Any, n_threads: int | None = None) -> np.ndarray:
+        """Each row's label. Like the other results for each row, it is lazy if `X` is."""
+        if rows := as_chunked(X):
+            return self._over_chunks(rows, self._labels, n_threads, np.int32)
+        return self._labels(X, n_threads)
+
+    def _labels(self, X: Any, n_threads: int | None) -> np.ndarray:
         block = self._read(X, n_threads)
         # A copy of the centres would take longer than one row's distances to them.
         labels = block.nearest(
             self.centers if block.reading.scale == 1 else self._centers_for(block)
         )
-        return labels if labels.min() >= 0 else self.assign(X, n_threads)[0]
+        return labels if labels.min() >= 0 else self._assign(X, n_threads)[0]
 
     def assign(self, X: Any, n_threads: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Each row's label, and its distance to that centre."""
+        if rows := as_chunked(X):
+            distances = self._over_chunks(rows, self._distances, n_threads, np.float64)
+            return self.predict(X, n_threads), distances
+        return self._assign(X, n_threads)
 
+    def _assign(self, X: Any, n_threads: int | None) -> tuple[np.ndarray, np.ndarray]:
         def measure(block: Block, centers: np.ndarray) -> np.ndarray:
             labels = block.nearest(centers)
             distances = (
@@ -88,19 +112,35 @@ class Model:
         labels, distances = self._measure(self._read(X, n_threads), measure).T
         return labels.astype(np.int32), distances
 
+    def _distances(self, X: Any, n_threads: int | None) -> np.ndarray:
+        return self._assign(X, n_threads)[1]
+
     def inertia(self, X: Any, weights: Any = None, n_threads: int | None = None) -> float:
-        distances = self.assign(X, n_threads)[1]
-        weights, unit = check_weights(weights, len(distances))
+        if rows := as_chunked(X):
+            costs = self._over_chunks(rows, self._distances, n_threads, np.float64)
+            costs = costs if weights is None else np.asarray(costs)  # Beside the weights
+        else:
+            costs = self._distances(X, n_threads)
+        weights, unit = check_weights(weights, costs.shape[0])
         with np.errstate(over="ignore"):
-            return float((distances * (1 if weights is None else weights) * distances).sum()) * unit
+            costs *= costs if weights is None else costs * weights
+            return float(costs.sum()) * unit
 
     def transform(self, X: Any, n_threads: int | None = None) -> np.ndarray:
         """Each row's distance to each centre: in float32 if both are, else in float64."""
-        X = check_matrix(X)
-        dtype = np.float32 if X.dtype == self.centers.dtype == np.float32 else np.float64
+        if rows := as_chunked(X):
+            dtype = self._distance_type(rows)
+            return self._over_chunks(rows, self._pairwise, n_threads, dtype, len(self.centers))
+        return self._pairwise(check_matrix(X), n_threads)
+
+    def _pairwise(self, X: Any, n_threads: int | None) -> np.ndarray:
+        dtype = self._distance_type(X)
         return self._measure(
             self._read(X, n_threads), lambda block, centers: block.pairwise(centers, True, dtype)
         )
+
+    def _distance_type(self, X: Any) -> type:
+        return np.float32 if X.dtype == self.centers.dtype == np.float32 else np.float64
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a NumPy archive of the centres and a JSON header, at exactly `path`."""
@@ -139,6 +179,15 @@ class Model:
 _DAMAGE = (
     ValueError, KeyError, TypeError, EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error
 )  # fmt: skip
+
+
+def _on_chunk(
+    method: Callable[..., np.ndarray], n_threads: int | None, chunk: np.ndarray, start: int
+) -> np.ndarray:
+    try:
+        return method(chunk, n_threads)
+    except BadRow as fault:
+        raise BadRow(start + fault.args[0], fault.args[1]) from None
 
 
 def as_centers(centers: Any, name: str, metric: str, width: int | None = None) -> np.ndarray:

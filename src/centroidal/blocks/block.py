@@ -58,6 +58,10 @@ class Block(abc.ABC):
         self.n, self.d = matrix.shape
         self.spare = spare  # Bytes that may go to saving work
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A block travels as its rows. All else is worked out again."""
+        return type(self), (self.matrix, self.reading, self.spare)
+
     def run(self, count: int, work: float, kernel: Callable[..., Any], *args: Any) -> list[Any]:
         return threads.run(self.reading.n_threads, count, work, kernel, *args)
 

@@ -1,6 +1,6 @@
 """A block during a fit: the tasks that an executor can run on it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,6 +31,10 @@ class Shard:
         self._labels = block.reading.allocate((block.n,), np.int32)
         self._distances: np.ndarray | None = None
         self._ledger: Ledger | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The cache stays behind."""
+        return Shard, (self.block, self.weights, self.grid)
 
     def labels(self, centers: np.ndarray, ranks: np.ndarray) -> np.ndarray:
         """Each row's nearest centre, in an array that the next assignment overwrites."""

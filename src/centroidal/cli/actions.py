@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from centroidal.cli import summary
 from centroidal.cli.arguments import Method, Outputs
 from centroidal.cli.terminal import Terminal
 from centroidal.engine.options import STARTS, Options
+from centroidal.executors import memory
 from centroidal.model import Model
 from centroidal.report.findings import Findings
 from centroidal.tables.encoding import Encoded
@@ -22,6 +23,9 @@ from centroidal.tables.recipe import Recipe
 from centroidal.tables.source import Source, open_source
 from centroidal.tables.table import ReadOptions, counted
 from centroidal.tables.writing import check_room, write_summary
+
+if TYPE_CHECKING:
+    from centroidal.selection import Choice
 
 
 def fit(
@@ -33,8 +37,10 @@ def fit(
     outputs: Outputs,
     as_json: bool,
 ) -> None:
-    with _opened(terminal, file, reading) as source:
+    with _connected(terminal, method.scheduler), _opened(terminal, file, reading) as source:
         rows = source.prepare(wishes)
+        if method.scheduler:
+            source.need_dense("be clustered with --scheduler")
         if outputs.labelled:
             check_room(outputs.labelled, len(rows.kept))
         if outputs.report or outputs.profile:
@@ -63,8 +69,8 @@ def predict(
         labels, distances = model.assign(rows.X, n_threads)
         if output:
             with terminal.writing(output):
-                source.write(output, rows.spread(labels), rows.spread(distances))
-    n_rows, sizes = len(rows.kept), np.bincount(labels, minlength=len(model.centers))
+                source.write(output, rows.spread(labels), lambda: rows.spread(distances))
+    n_rows, sizes = len(rows.kept), memory.bincount(labels, len(model.centers))
     if as_json:
         summary.show(
             {
@@ -120,6 +126,15 @@ def _opened(terminal: Terminal, file: Path, reading: ReadOptions) -> Iterator[So
             terminal.end_progress()
 
 
+def _connected(terminal: Terminal, address: str | None) -> contextlib.AbstractContextManager[None]:
+    if address is None:
+        return contextlib.nullcontext()
+    terminal.progress(f"connecting to {address}")
+    from centroidal.cli.remote import connected
+
+    return connected(address)
+
+
 def _options(source: Source, rows: Encoded, method: Method) -> Options:
     init: Any = method.init
     k = method.k
@@ -152,6 +167,22 @@ def _rows_for(
     return source.apply(by_name or None)
 
 
+def _fit(
+    X: Any, options: Options, k_max: int | None, **run: Any
+) -> tuple[fitting.Fit, "Choice | None"]:
+    choice = None
+    if options.n_clusters == "auto":
+        from centroidal.selection import choose
+
+        choice = choose(X, options, k_max=k_max, **run)
+        # One cluster is no answer for an analyst, who gets the best split and is told what it is.
+        k = choice.alternatives[0] if choice.k == 1 and choice.alternatives else choice.k
+        if k == choice.k:
+            return choice.fit, choice
+        options = dataclasses.replace(options, n_clusters=k)
+    return fitting.fit(X, options, **run), choice
+
+
 def _cluster(terminal: Terminal, source: Source, rows: Encoded, method: Method) -> Findings:
     options, weights = _options(source, rows, method), source.weights(rows)
     terminal.progress("clustering")
@@ -161,18 +192,14 @@ def _cluster(terminal: Terminal, source: Source, rows: Encoded, method: Method) 
         "gaps": rows.rows_with_gaps > 0,
         "progress": terminal.progress,
     }
-    choice = None
-    if options.n_clusters == "auto":
-        from centroidal.selection import choose
-
-        choice = choose(rows.X, options, k_max=method.k_max, **run)
-        # One cluster is no answer for an analyst, who gets the best split and is told what it is.
-        k = choice.alternatives[0] if choice.k == 1 and choice.alternatives else choice.k
-        options = dataclasses.replace(options, n_clusters=k)
-    if choice and choice.k == options.n_clusters:
-        result = choice.fit
+    if method.scheduler is None:
+        result, choice = _fit(rows.X, options, method.k_max, **run)
     else:
-        result = fitting.fit(rows.X, options, **run)
+        from centroidal.cli import remote
+
+        with remote.shared(rows.X) as X:
+            result, choice = _fit(X, options, method.k_max, **run)
+            result = dataclasses.replace(result, labels=remote.fetched(result.labels))
     if source.preparation:
         names, recipe = tuple(source.recipe.names), source.recipe.to_json()
         model = dataclasses.replace(result.model, feature_names=names, recipe=recipe)
@@ -190,7 +217,9 @@ def _write(terminal: Terminal, source: Source, findings: Findings, outputs: Outp
     if outputs.labelled:
         with terminal.writing(outputs.labelled):
             source.write(
-                outputs.labelled, rows.spread(result.labels), rows.spread(findings.distances)
+                outputs.labelled,
+                rows.spread(result.labels),
+                lambda: rows.spread(findings.distances),
             )
     if (outputs.profile or outputs.report) and not findings.preparation:
         findings = dataclasses.replace(findings, preparation=source.survey(Wishes()))

@@ -3,10 +3,14 @@
 import codecs
 import os
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import duckdb
+
+from centroidal.executors.memory import memory_limit
 from centroidal.tables.preparing import Wishes
 from centroidal.tables.table import ReadOptions, listing
 from centroidal.tables.writing import LABELLED_FORMATS, SUMMARY_FORMATS
@@ -21,6 +25,7 @@ class Method:
     seed: int
     k_max: int | None = None
     settings: dict[str, Any] = field(default_factory=dict)  # The other fields of `Options`.
+    scheduler: str | None = None
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,8 @@ class Outputs:
             for other, role in taken.items():
                 if _same_file(path, other):
                     raise ValueError(f"{option} {path} would overwrite {role}. Pick another name.")
+                if role == "an input" and other.resolve() in path.resolve().parents:
+                    raise ValueError(f"{option} {path} is in the input's folder. Write elsewhere.")
             if not path.name.lower().endswith(endings):
                 raise ValueError(f"{option} {path} must end in one of: {listing(endings)}.")
             if path.is_dir() or not path.resolve().parent.is_dir():
@@ -92,6 +99,20 @@ def wishes(
     by_column = dict(item.rpartition("=")[::2] for item in scales or ())
     overall = by_column.pop("", None)
     return Wishes(tuple(columns or ()), tuple(exclude or ()), weights, overall, by_column)
+
+
+def memory(text: str | None) -> AbstractContextManager[None]:
+    """The limit that --memory sets."""
+    if text is None:
+        return memory_limit(None)
+    try:
+        with duckdb.connect() as db:
+            ((size,),) = db.execute("SELECT parse_formatted_bytes(?)", [text]).fetchall()
+    except duckdb.Error:
+        size = 0
+    if not size:
+        raise ValueError(f"--memory takes a size such as 500MB or 2GB, not {text!r}.")
+    return memory_limit(size)
 
 
 def sizes(option: str, text: str | None) -> int | list[int] | None:

@@ -59,6 +59,8 @@ def fit(
     tol: flags.Tol = 1e-4,
     empty: flags.Empty = "farthest",
     threads: flags.Threads = None,
+    memory: flags.Memory = None,
+    scheduler: flags.Scheduler = None,
     sheet: flags.Sheet = None,
     header_row: flags.HeaderRow = None,
     separator: flags.Separator = None,
@@ -67,7 +69,7 @@ def fit(
     encoding: flags.Encoding = None,
 ) -> None:
     """Cluster the rows of a file, and say what sets each cluster apart."""
-    with session() as terminal:
+    with session(memory) as terminal:
         from centroidal.cli import actions, arguments
 
         outputs = arguments.Outputs(output, model, report, profile)
@@ -94,6 +96,7 @@ def fit(
                     "max_size": arguments.sizes("--max-size", max_size),
                     "n_threads": threads,
                 },
+                scheduler=scheduler,
             ),
             outputs,
             as_json,
@@ -107,6 +110,7 @@ def predict(
     output: flags.Output = None,
     as_json: flags.Json = False,
     threads: flags.Threads = None,
+    memory: flags.Memory = None,
     sheet: flags.Sheet = None,
     header_row: flags.HeaderRow = None,
     separator: flags.Separator = None,
@@ -115,7 +119,7 @@ def predict(
     encoding: flags.Encoding = None,
 ) -> None:
     """Put new rows into a saved model's clusters. Columns are found by name."""
-    with session() as terminal:
+    with session(memory) as terminal:
         from centroidal.cli import actions, arguments
 
         arguments.Outputs(output).check(inputs=[file, model])

@@ -21,7 +21,7 @@ File = Annotated[
     typer.Argument(
         metavar="FILE",
         help="CSV or TSV (also .gz, or - for standard input), xlsx, Parquet, JSON Lines, "
-        ".npy, or a SciPy sparse .npz.",
+        ".npy, a SciPy sparse .npz, or a folder of Parquet or CSV files.",
     ),
 ]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file written by fit --model.")]
@@ -112,3 +112,14 @@ MaxSize = Annotated[
     str | None, _method(metavar="N[,N...]", help="The most rows in a cluster, or in each.")
 ]
 Threads = Annotated[int | None, _method(min=1, metavar="N", help="By default, every core.")]
+
+_large = _panel("Large data")
+Memory = Annotated[
+    str | None,
+    _large(
+        metavar="SIZE", help="Work from disk beyond this, such as 2GB. By default, half of all."
+    ),
+]
+Scheduler = Annotated[
+    str | None, _large(metavar="ADDRESS", help="Cluster on the workers of this Dask scheduler.")
+]

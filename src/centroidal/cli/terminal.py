@@ -67,7 +67,7 @@ class Terminal:
 
 
 @contextlib.contextmanager
-def session() -> Iterator[Terminal]:
+def session(memory: str | None = None) -> Iterator[Terminal]:
     """Run a subcommand. What the user can mend ends it with one line and status 1."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every locale has every letter.
@@ -76,6 +76,9 @@ def session() -> Iterator[Terminal]:
         with warnings.catch_warnings(), contextlib.ExitStack() as cleanup:
             warnings.showwarning = lambda message, *_, **__: terminal.say(f"Warning: {message}")
             cleanup.callback(terminal.end_progress)
+            from centroidal.cli import arguments
+
+            cleanup.enter_context(arguments.memory(memory))
             yield terminal
     except BrokenPipeError:
         raise  # The reader has left, as `head` does; Typer ends quietly.

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+from collections.abc import Sequence
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -20,13 +21,44 @@ def _survey(block: Block) -> tuple[int, int, Reading, tuple[float, float]]:
     return block.n, block.d, block.reading, block.extent
 
 
+def _tally(shard: Shard, place: int, *args: Any) -> Tally:
+    """One shard's tally among many, on one set of accounts."""
+    books, joined = (part.sum(axis=0, keepdims=True) for part in shard.tally(*args))
+    books[:, :, FINGERPRINT] *= 2 * place + 1  # Each shard numbers its rows from zero.
+    return Tally(books, joined)
+
+
+def _merge(one: Tally, other: Tally) -> Tally:
+    return Tally(one.books + other.books, one.joined + other.joined)
+
+
+class BadRow(ValueError):
+    """Holds a row's number and its values, so that a chunk's caller can count from elsewhere."""
+
+    def __str__(self) -> str:
+        row, values = self.args
+        for is_bad in np.isinf, np.isnan:
+            for column in np.flatnonzero(is_bad(values))[:1]:
+                name = "NaN" if np.isnan(values[column]) else f"infinity ({values[column]})"
+                return f"X contains {name} at row {row}, column {column}"
+        return f"X has only zeros in row {row}, which has no direction for metric='cosine'"
+
+
 def refuse_row(row: int, values: np.ndarray) -> NoReturn:
     """Say what is wrong with a row that `Block.first_fault` found."""
-    for is_bad in np.isinf, np.isnan:
-        for column in np.flatnonzero(is_bad(values))[:1]:
-            name = "NaN" if np.isnan(values[column]) else f"infinity ({values[column]})"
-            raise ValueError(f"X contains {name} at row {row}, column {column}")
-    raise ValueError(f"X has only zeros in row {row}, which has no direction for metric='cosine'")
+    raise BadRow(row, np.array(values))
+
+
+def refuse_faults(blocks: Executor, starts: Sequence[int]) -> None:
+    for start, fault in zip(starts, blocks.map(Block.first_fault), strict=False):
+        if fault:
+            refuse_row(start + fault[0], fault[1])
+
+
+def by_block(indices: np.ndarray, starts: Sequence[int]) -> list[np.ndarray]:
+    """Rising row numbers, dealt to the blocks that begin at `starts` and counted from there."""
+    parts = np.split(indices, np.searchsorted(indices, starts[1:]))
+    return [part - start for part, start in zip(parts, starts, strict=True)]
 
 
 class Dataset:
@@ -39,9 +71,7 @@ class Dataset:
         self.n, self.d, self.weights, self.single = self.starts[-1], widths[0], weights, single
         peak, finest = max(extent[0] for extent in extents), min(extent[1] for extent in extents)
         if peak == math.inf:
-            for start, fault in zip(self.starts, blocks.map(Block.first_fault), strict=False):
-                if fault:
-                    refuse_row(start + fault[0], fault[1])
+            refuse_faults(blocks, self.starts)
         self.reading: Reading = readings[0]
         if (scale := scale_for(peak)) != 1:
             self.reading = self.reading._replace(scale=scale * self.reading.scale)
@@ -76,22 +106,16 @@ class Dataset:
 
     def tally(self, centers: np.ndarray, ranks: np.ndarray, track_costs: bool = False) -> Tally:
         """Assign every row, and sum up each cluster."""
-        tallies = iter(self.shards.map(Shard.tally, centers, ranks, track_costs))
-        merged = next(tallies)
-        for place, tally in enumerate(tallies, 1):
-            books = tally.books.sum(axis=0, keepdims=True)
-            books[:, :, FINGERPRINT] *= 2 * place + 1  # Each shard numbers its rows from zero.
-            books += merged.books.sum(axis=0)
-            merged = Tally(
-                books, np.concatenate([merged.joined, tally.joined]).sum(0, keepdims=True)
-            )
-        return merged
+        if shard := self.whole:
+            return shard.tally(centers, ranks, track_costs)
+        places = range(len(self.starts) - 1)
+        return self.shards.reduce(_merge, _tally, centers, ranks, track_costs, each=places)
 
     def costs(self, centers: np.ndarray, ranks: np.ndarray) -> np.ndarray:
-        return functools.reduce(np.add, self.shards.map(Shard.costs, centers, ranks))
+        return self.shards.reduce(np.add, Shard.costs, centers, ranks)
 
     def masses(self, centers: np.ndarray, ranks: np.ndarray) -> np.ndarray:
-        return functools.reduce(np.add, self.shards.map(Shard.masses, centers, ranks))
+        return self.shards.reduce(np.add, Shard.masses, centers, ranks)
 
     def take(self, indices: np.ndarray) -> np.ndarray:
         """Rows, as centres."""
@@ -109,8 +133,7 @@ class Dataset:
         return Dataset.of(block, weights, self.single)
 
     def _by_shard(self, indices: np.ndarray) -> list[np.ndarray]:
-        parts = np.split(indices, np.searchsorted(indices, self.starts[1:-1]))
-        return [part - start for part, start in zip(parts, self.starts, strict=False)]
+        return by_block(indices, self.starts[:-1])
 
     def rounded(self, centers: np.ndarray) -> np.ndarray:
         """Points made fit to be centres: of unit length for cosine, and float32 if the rows are."""

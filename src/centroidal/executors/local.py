@@ -1,6 +1,7 @@
 """The executor's contract, and the one for pieces that this process can reach."""
 
-from collections.abc import Callable, Iterable, Sequence
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Protocol, TypeVar
 
 T = TypeVar("T")
@@ -13,6 +14,15 @@ class Executor(Protocol):
         self, task: Callable[..., T], *args: Any, each: Sequence[Any] | None = None
     ) -> Iterable[T]:
         """Run a task on every piece, and bring back the results in order."""
+
+    def reduce(
+        self,
+        merge: Callable[[T, T], T],
+        task: Callable[..., T],
+        *args: Any,
+        each: Sequence[Any] | None = None,
+    ) -> T:
+        """Run a task on every piece, and merge the results two at a time, in any grouping."""
 
     def derive(
         self, task: Callable[..., Any], *args: Any, each: Sequence[Any] | None = None
@@ -29,11 +39,25 @@ class LocalExecutor:
     def map(
         self, task: Callable[..., T], *args: Any, each: Sequence[Any] | None = None
     ) -> Iterable[T]:
-        if each is None:
-            return [task(piece, *args) for piece in self.pieces]
-        return [task(piece, item, *args) for piece, item in zip(self.pieces, each, strict=True)]
+        return list(self._visit(task, args, each))
+
+    def reduce(
+        self,
+        merge: Callable[[T, T], T],
+        task: Callable[..., T],
+        *args: Any,
+        each: Sequence[Any] | None = None,
+    ) -> T:
+        return functools.reduce(merge, self._visit(task, args, each))
 
     def derive(
         self, task: Callable[..., Any], *args: Any, each: Sequence[Any] | None = None
     ) -> "LocalExecutor":
-        return LocalExecutor(list(self.map(task, *args, each=each)))
+        return type(self)(list(self._visit(task, args, each)))
+
+    def _visit(
+        self, task: Callable[..., T], args: tuple[Any, ...], each: Sequence[Any] | None
+    ) -> Iterator[T]:
+        if each is None:
+            return (task(piece, *args) for piece in self.pieces)
+        return (task(piece, item, *args) for piece, item in zip(self.pieces, each, strict=True))

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from centroidal import metrics
+from centroidal.executors import memory
 from centroidal.fitting import Fit
+from centroidal.model import Model
 from centroidal.report import words
 from centroidal.spread import deviations
 from centroidal.tables.encoding import Encoded
@@ -56,20 +58,17 @@ class Findings:
         centers = self.fit.model.centers.astype(np.float64)
         if self.preparation and self.fit.model.metric == "cosine":
             # A direction has no units, so the mean of the cluster's rows stands for it.
-            weights = np.ones(len(self.fit.labels)) if self.weights is None else self.weights
-            sums = [np.bincount(self.fit.labels, x * weights, self.k) for x in self.rows.X.T]
+            columns = (x if self.weights is None else x * self.weights for x in self.rows.X.T)
+            sums = [memory.bincount(self.fit.labels, self.k, x) for x in columns]
             centers = (np.array(sums) / self._masses(self.fit.labels)).T
         return self.recipe.unscale(centers)
 
     @cached_property
     def distances(self) -> np.ndarray:
         """Each row's distance to its own centre, which size limits can make not the nearest."""
-        model, labels = self.fit.model, self.fit.labels
-        nearest, distances = model.assign(self.rows.X)
-        for cluster in np.unique(labels[nearest != labels]):
-            moved = np.flatnonzero((nearest != labels) & (labels == cluster))
-            own = replace(model, centers=model.centers[[cluster]])
-            distances[moved] = own.assign(self.rows.X[moved])[1]
+        X, distances = self.rows.X, memory.empty(self.fit.labels.shape, np.float64)
+        for rows in memory.slabs(len(distances), 64 + 16 * X.size // len(distances)):
+            distances[rows] = _own_distances(self.fit.model, X[rows], self.fit.labels[rows])
         return distances
 
     @cached_property
@@ -98,7 +97,7 @@ class Findings:
         return np.where(variances > 1e-24, unit * np.sqrt(np.abs(variances)), np.inf)
 
     def _masses(self, labels: np.ndarray, k: int | None = None) -> np.ndarray:
-        return np.bincount(labels, self.weights, k or self.k)
+        return memory.bincount(labels, k or self.k, self.weights)
 
     def contrasts_of(self, centers: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """How many standard deviations each centre lies from the overall mean, by feature."""
@@ -204,6 +203,14 @@ class Findings:
         """The columns left out, grouped by the reason."""
         left_out = self.preparation.left_out if self.preparation else []
         return _grouped({entry.column.name: entry.reason for entry in left_out})
+
+
+def _own_distances(model: Model, X: Any, labels: np.ndarray) -> np.ndarray:
+    nearest, distances = model.assign(X)
+    for cluster in np.unique(labels[nearest != labels]):
+        moved = np.flatnonzero((nearest != labels) & (labels == cluster))
+        distances[moved] = replace(model, centers=model.centers[[cluster]]).assign(X[moved])[1]
+    return distances
 
 
 def _grouped(labels: dict[str, str]) -> dict[str, list[str]]:

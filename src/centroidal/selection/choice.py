@@ -13,7 +13,7 @@ from centroidal.engine.options import Options, check_choice, check_count
 from centroidal.engine.sampling import sample
 from centroidal.engine.seeding import random_rows
 from centroidal.engine.solve import Progress
-from centroidal.fitting import Fit, Problem, fit
+from centroidal.fitting import Fit, fit, pose
 from centroidal.selection import rule, scores
 from centroidal.selection.reference import Reference
 from centroidal.selection.scores import LOOK_AHEAD, Curve, Panel
@@ -50,7 +50,7 @@ def choose(
 ) -> Choice:
     """Choose k on a sample, and fit all the rows at that k. `options.n_clusters` is not read."""
     _check(options, k_max, criterion)
-    problem, rng = Problem(X, options, weights, gaps), check_seed(seed)
+    problem, rng = pose(X, options, weights, gaps), check_seed(seed)
     tell = progress or (lambda _: None)
     data = _sample(problem.data, k_max or MAX_K, rng)
     sweep, panel = Sweep(data, rng), Panel(data, rng)

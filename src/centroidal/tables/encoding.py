@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from centroidal.executors import memory
 from centroidal.tables.notation import gap_sql
 from centroidal.tables.reading import open_columns
 from centroidal.tables.recipe import Feature, Recipe
@@ -29,8 +30,12 @@ class Encoded:
         if len(results) == len(self.kept):
             return results
         filler = np.nan if results.dtype.kind == "f" else UNLABELLED
-        full = np.full((len(self.kept), *results.shape[1:]), filler, dtype=results.dtype)
-        full[self.kept] = results
+        full, used = memory.empty((len(self.kept), *results.shape[1:]), results.dtype), 0
+        for rows in memory.slabs(len(full)):
+            count = int(np.count_nonzero(self.kept[rows]))
+            full[rows] = filler
+            full[rows][self.kept[rows]] = results[used : used + count]
+            used += count
         return full
 
 
@@ -55,8 +60,8 @@ def scaled_blocks(values: Values, recipe: Recipe) -> Iterator[np.ndarray]:
 
 
 def encode(values: Values, recipe: Recipe) -> Encoded:
-    X = np.empty((values.n_rows, len(recipe.features)))
-    kept = np.empty(values.n_rows, dtype=bool)
+    X = memory.empty((values.n_rows, len(recipe.features)), np.float64)
+    kept = memory.empty((values.n_rows,), bool)
     seen = stored = rows_with_gaps = 0
     for block in scaled_blocks(values, recipe):
         gaps = np.isnan(block).sum(axis=1)
@@ -66,6 +71,7 @@ def encode(values: Values, recipe: Recipe) -> Encoded:
         X[stored : stored + len(rows)] = rows
         seen, stored = seen + len(block), stored + len(rows)
         rows_with_gaps += int(np.count_nonzero(gaps[has_value]))
+        memory.release()
     if not stored:
         raise ValueError("No row has a value in any of the model's columns.")
     if rows_with_gaps:

@@ -13,12 +13,15 @@ from typing import Any
 import duckdb
 import numpy as np
 
+from centroidal.executors import memory
 from centroidal.tables.delimited import path_sql, read_delimited
+from centroidal.tables.folders import PARQUET_FORMATS, joined, parts_of
 from centroidal.tables.table import ReadOptions, Table, literal
 
 STANDARD_INPUT = Path("-")
 ARRAY_FORMATS = (".npy", ".npz")
 
+_LEAST_MEMORY = 2**28  # For DuckDB's buffers
 _UNREADABLE = (".xls", ".xlsb", ".ods", ".numbers", ".zip", ".pdf", ".feather", ".sav", ".dta")
 
 
@@ -31,13 +34,18 @@ def file_format(path: Path) -> str:
 def open_table(path: Path, options: ReadOptions | None = None) -> Iterator[Table]:
     """Open a file, or standard input for "-". A fault in it is raised as a ValueError."""
     options = options or ReadOptions()
-    with _workspace() as (db, scratch):
-        try:
-            yield _read(db, path, options, scratch)
-        except UnicodeDecodeError as error:
-            raise ValueError(_wrong_encoding(path, error.encoding)) from None
-        except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
-            raise ValueError(_explain(path, str(error))) from None
+    with _workspace() as (db, scratch), _explaining(path):
+        yield _read(db, path, options, scratch)
+
+
+@contextlib.contextmanager
+def _explaining(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        raise ValueError(_wrong_encoding(path, error.encoding)) from None
+    except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
+        raise ValueError(_explain(path, str(error))) from None
 
 
 @contextlib.contextmanager
@@ -77,16 +85,28 @@ def open_array(path: Path) -> Any:
 @contextlib.contextmanager
 def _workspace() -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
     """A database that spills into a folder of its own and never downloads anything."""
-    with tempfile.TemporaryDirectory(prefix="centroidal-") as folder:
+    with tempfile.TemporaryDirectory(prefix="centroidal-", dir=memory.scratch_folder()) as folder:
         settings = {"temp_directory": folder, "autoinstall_known_extensions": "false"}
         with duckdb.connect(config={**settings}) as db:
             db.sql("SET enable_progress_bar = false")
             # This one optimiser takes time quadratic in the number of columns.
             db.sql("SET disabled_optimizers = 'common_subexpressions'")
-            yield db, Path(folder)
+            db.sql(f"SET memory_limit = '{max(memory.budget() // 3, _LEAST_MEMORY)}B'")
+            try:
+                yield db, Path(folder)
+            except duckdb.OutOfMemoryException as error:
+                raise ValueError(f"{_first_line(error)}. Raise --memory, or free disk.") from None
+            except duckdb.IOException as error:  # Such as a full disk
+                raise OSError(_first_line(error)) from None
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).splitlines()[0].partition("Error: ")[2]
 
 
 def _read(db: duckdb.DuckDBPyConnection, path: Path, options: ReadOptions, scratch: Path) -> Table:
+    if path.is_dir():
+        return _read_folder(db, parts_of(path), options, scratch)
     suffix = file_format(path)
     if suffix in _UNREADABLE:
         raise ValueError(f"Cannot read {suffix} files. Save {path} as CSV, xlsx or Parquet.")
@@ -100,11 +120,30 @@ def _read(db: duckdb.DuckDBPyConnection, path: Path, options: ReadOptions, scrat
         from centroidal.tables.workbook import read_workbook  # openpyxl is slow to import.
 
         return read_workbook(db, path, options, scratch)
-    if suffix in (".parquet", ".pq"):
+    if suffix in PARQUET_FORMATS:
         return _typed(db, f"read_parquet({path_sql(path)}, hive_partitioning = false)", options)
     if suffix in (".jsonl", ".ndjson", ".json"):
         return _typed(db, _json_sql(db, path), options)
     return read_delimited(db, path, options, scratch)
+
+
+def _read_folder(
+    db: duckdb.DuckDBPyConnection, parts: list[Path], options: ReadOptions, scratch: Path
+) -> Table:
+    if file_format(parts[0]) in PARQUET_FORMATS:
+        # Without union_by_name, the first file's integer column would round the others' values.
+        files = ", ".join(map(path_sql, parts))
+        return _typed(db, f"read_parquet([{files}], union_by_name = true)", options)
+
+    @contextlib.contextmanager
+    def opened(part: Path) -> Iterator[Table]:
+        try:
+            with _explaining(part):
+                yield read_delimited(db, part, options, scratch)
+        except ValueError as error:
+            raise ValueError(f"{part}: {error}") from None
+
+    return joined(db, parts, opened)
 
 
 def _typed(db: duckdb.DuckDBPyConnection, source: str, options: ReadOptions) -> Table:

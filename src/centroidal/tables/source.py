@@ -1,7 +1,7 @@
 """One input, whether a table or an array, as rows to cluster and as a table to give back."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -94,11 +94,12 @@ class Source:
         self._parsed = values.columns
         return encode(values, recipe)
 
-    def write(self, path: Path, labels: np.ndarray, distances: np.ndarray) -> None:
+    def write(self, path: Path, labels: np.ndarray, distances: Callable[[], np.ndarray]) -> None:
+        """`distances` is called only for a format that holds them."""
         if file_format(path) == ".npy":
             write_labels(path, labels)
         else:
-            write_labelled(path, self.table, self._parsed, labels, distances)
+            write_labelled(path, self.table, self._parsed, labels, distances())
 
     def _as_it_is(self) -> Encoded:
         return Encoded(self.array, np.broadcast_to(True, self.array.shape[0]))

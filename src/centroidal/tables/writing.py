@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from centroidal.executors import memory
 from centroidal.files import atomic_path
 from centroidal.tables.encoding import UNLABELLED
 from centroidal.tables.notation import gap_sql, lossless_sql
@@ -52,8 +53,8 @@ def write_labelled(
 
 
 def write_labels(path: Path, labels: np.ndarray) -> None:
-    with atomic_path(path) as draft, draft.open("wb") as stream:
-        np.save(stream, labels)
+    with atomic_path(path) as draft:
+        memory.save(draft, labels)
 
 
 def write_summary(path: Path, rows: Sequence[Sequence[Any]]) -> None:
