@@ -97,7 +97,7 @@ class Block(abc.ABC):
 
     def distances(self, centers: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """Each row's squared distance to the centre that it is labelled with."""
-        out = self.reading.allocate((self.n,), np.float64)
+        out = np.empty(self.n)
         self.over_rows(own_distances, self.prepare(centers), labels, out)
         return out
 

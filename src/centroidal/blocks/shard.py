@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from centroidal.blocks import threads
-from centroidal.blocks.block import Block
+from centroidal.blocks.block import Block, aligned_empty
 from centroidal.kernels.ledger import Ledger, add_by_label, transfer
 from centroidal.kernels.rows import NO_FLOATS
 from centroidal.kernels.sums import HEADER, Grid
@@ -73,9 +73,12 @@ class Shard:
     def distances(self, centers: np.ndarray, ranks: np.ndarray) -> np.ndarray:
         """Each row's squared distance to its centre."""
         labels = self.labels(centers, ranks)
-        if self._distances is None:
-            self._distances = self.block.distances(centers, labels)
-        return self._distances
+        if self._distances is not None:
+            return self._distances
+        distances = self.block.distances(centers, labels)
+        if self.block.reading.allocate is aligned_empty:  # On disk, measuring again costs less.
+            self._distances = distances
+        return distances
 
     def masses(self, centers: np.ndarray, ranks: np.ndarray) -> np.ndarray:
         """Each cluster's sum of weights."""

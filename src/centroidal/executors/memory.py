@@ -116,6 +116,9 @@ def _spilled(size: int) -> np.ndarray:
     except OSError as error:
         advice = "for temporary data. Set TMPDIR to a folder with more room"
         raise OSError(error.errno, f"{error.strerror}, {advice}", folder) from None
+    # A page faults again after each write to disk, so fewer and larger ones are much faster.
+    with contextlib.suppress(AttributeError, OSError):
+        mapped_root(mapped).base.madvise(mmap.MADV_HUGEPAGE)
     return np.asarray(mapped)
 
 

@@ -32,6 +32,12 @@ def fit_features(
     `scales` holds the user's choices by column index. `weight` is SQL for a row's weight.
     """
     numeric = [c for c in columns if c.is_numeric and scales.get(c.index) != "categories"]
+    names = {name_words(column.name) for column in columns}
+    if len(numeric) == len(columns) == 2 and not scales and names in _DEGREES + _PLANAR:
+        untamed = [Feature(column.name) for column in columns]
+        pair = _coordinates(columns, _moments(values, columns, untamed, weight), names in _DEGREES)
+        return pair, {column.name: _COORDINATES for column in columns}
+
     *samples, weights = values.sample([*(column.number for column in numeric), weight]).T
     tamed, chosen = [], {}
     for column, sample in zip(numeric, samples, strict=True):
@@ -51,12 +57,6 @@ def fit_features(
         }.get(chosen[column.name], (mean, deviation))
         scaled[column.name] = dataclasses.replace(feature, offset=offset, divisor=divisor or 1.0)
     treatments = {c.name: SCALES[chosen.get(c.name, "categories")] for c in columns}
-
-    names = {name_words(column.name) for column in columns}
-    if len(numeric) == len(columns) == 2 and not scales and names in _DEGREES + _PLANAR:
-        untamed = [Feature(column.name) for column in columns]
-        pair = _coordinates(columns, _moments(values, columns, untamed, weight), names in _DEGREES)
-        return pair, dict.fromkeys(treatments, _COORDINATES)
     features = [
         feature
         for column in columns
