@@ -17,7 +17,7 @@ from distributed import Client, LocalCluster
 from test_executors import assert_same, blobs, frame, uneven, unknown
 from typer.testing import CliRunner
 
-from centroidal import KMeans
+from centroidal import KMeans, load
 from centroidal.cli.commands import app
 from centroidal.engine.options import Options
 from centroidal.fitting import fit
@@ -148,6 +148,13 @@ def test_the_command_labels_alike_wherever_it_runs(work, cluster, source, where)
 def test_the_command_chooses_k_and_reports_from_a_cluster(work, cluster):
     options = "--scheduler", cluster.scheduler_address, "--memory", "100KB", "--k-max", 6
     assert fitted("parquet", *options, "--report", "out/report.html")["k"] == 4
+
+
+def test_the_commands_model_reads_a_dask_frame_lazily(work):
+    fitted("parquet", "-k", 4, "--model", "model.npz", "-o", "labels.npy")
+    model, rows = load("model.npz"), dd.read_parquet("parquet")
+    np.testing.assert_array_equal(model.predict(rows).compute(), np.load("labels.npy"))
+    np.testing.assert_allclose(model.transform(rows).compute(), model.transform(rows.compute()))
 
 
 def test_whole_numbers_in_the_first_file_do_not_round_the_rest(work):

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import sparse
 
 from centroidal import KMeans, choose_k, memory_limit
 from centroidal.engine.options import Options
@@ -173,6 +174,8 @@ def test_predict_places_a_nan_as_well_as_it_can(tmp_path):
         (da.ones((0, 2)), {}, "no rows"),
         (da.ones((2, 2), chunks=1), {}, "fewer rows than clusters"),
         (da.from_array(np.array([["1"], ["2"], ["x"]]), 2), {}, "'x' at row 0.* of chunk 1"),
+        (da.eye(4, chunks=4).map_blocks(sparse.csr_array), {}, "sparse chunks"),
+        (da.from_array(blobs(), -1), {"max_size": 2000}, "all the rows in memory"),
         (uneven(blobs()), {"max_size": 2000}, "all the rows in memory"),
     ],
 )

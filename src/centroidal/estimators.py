@@ -115,6 +115,12 @@ class _Centroids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
     def _for_each_row(self, method: Callable[..., np.ndarray], X: Any) -> np.ndarray:
         if not self._recipe:
             return method(self._rows(X), self.n_threads)
+        if is_dask(X) and hasattr(X, "columns"):
+            nothing = method(self.cluster_centers_[:1])[:0]
+            return X.map_partitions(
+                lambda part: self._for_each_row(method, part) if len(part) else nothing,
+                meta=nothing,
+            )
         rows = self._encode(X)
         return rows.spread(method(rows.X, self.n_threads))
 

@@ -101,7 +101,7 @@ class Dataset:
     @property
     def whole(self) -> Shard | None:
         """The one shard, if all the rows are in this process's memory."""
-        local = isinstance(self.shards, LocalExecutor) and len(self.shards.pieces) == 1
+        local = type(self.shards) is LocalExecutor and len(self.shards.pieces) == 1
         return self.shards.pieces[0] if local else None  # type: ignore[attr-defined]
 
     def tally(self, centers: np.ndarray, ranks: np.ndarray, track_costs: bool = False) -> Tally:

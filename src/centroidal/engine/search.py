@@ -13,6 +13,7 @@ from centroidal.engine.lloyd import converge, in_order
 from centroidal.engine.options import Options
 from centroidal.engine.sampling import fit_on_sample, is_small
 from centroidal.engine.swaps import swap_search
+from centroidal.executors.memory import budget
 
 
 class Plan(NamedTuple):
@@ -80,7 +81,9 @@ def _sample_size(data: Dataset, k: int, plan: Plan) -> int:
     if data.d <= 32 and most_for_swaps >= 48 * k:
         return min(size // 2, most_for_swaps)
     shard = data.whole
-    if shard and not shard.block.spare and size * data.d > 4 * data.n:
+    if shard is None:  # All the rows may not fit in memory, but the sample must.
+        return min(size, max(budget() // (16 * data.d + 128), 16 * k))
+    if not shard.block.spare and size * data.d > 4 * data.n:
         return data.n  # The rows are a copy already, which leaves no room for another.
     return size
 

@@ -6,6 +6,7 @@ import functools
 import math
 import pickle
 import threading
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -14,7 +15,7 @@ import dask.array as da
 import numpy as np
 
 from centroidal.blocks.block import Block, Reading
-from centroidal.blocks.convert import as_block
+from centroidal.blocks.convert import as_block, is_sparse
 from centroidal.checks import check_matrix
 from centroidal.executors import memory
 from centroidal.executors.disk import DiskExecutor
@@ -58,9 +59,7 @@ class _Held:
         return args
 
 
-def _run(
-    task: Callable[..., Any], args: tuple[Any, ...], keep: Any, held: _Held, *item: Any
-) -> Any:
+def _run(task: Callable[..., Any], keep: Any, held: _Held, *item: Any, args: list[Any]) -> Any:
     with held.lock:
         return keep(task(held.piece, *held.localized([*item, *args])))
 
@@ -74,8 +73,11 @@ class DaskExecutor:
     def _submit(
         self, task: Callable[..., Any], args: tuple[Any, ...], each: Sequence[Any] | None, keep: Any
     ) -> list[Any]:
-        run, items = functools.partial(_run, task, args, keep), [] if each is None else [each]
-        return self.client.map(run, self.pieces, *items, key=task.__name__.strip("_"), pure=False)
+        # As a task's result, the centres go to each worker once, not with each of its blocks.
+        common = self.client.submit(functools.partial(list, args), key=f"args-{uuid.uuid4()}")
+        run, items = functools.partial(_run, task, keep), [] if each is None else [each]
+        name = task.__name__.strip("_")
+        return self.client.map(run, self.pieces, *items, args=common, key=name, pure=False)
 
     def map(self, task: Callable[..., T], *args: Any, each: Sequence[Any] | None = None) -> list[T]:
         # A result is copied, since it may be part of a cache that the next task changes.
@@ -110,6 +112,8 @@ def _counting_within(chunk: int) -> Iterator[None]:
 
 
 def _checked(chunk: Any, number: int) -> np.ndarray:
+    if is_sparse(chunk):
+        raise ValueError("X has sparse chunks: compute it into one sparse matrix, or make it dense")
     if not len(chunk):
         return np.empty(chunk.shape, np.float32)
     with _counting_within(number):
@@ -135,10 +139,9 @@ def _apply(
     chunk: Any,
     place: np.ndarray,
 ) -> np.ndarray:
-    if not len(chunk):
-        return nothing
     number, start = place[0]
-    chunk = _checked(chunk, int(number))
+    if not len(chunk := _checked(chunk, int(number))):
+        return nothing
     with _counting_within(int(number)) if math.isnan(start) else contextlib.nullcontext():
         return function(chunk, 0 if math.isnan(start) else int(start))
 
