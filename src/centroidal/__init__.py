@@ -7,14 +7,28 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from centroidal import metrics, plot
-    from centroidal.estimators import KMeans
+    from centroidal.estimators import KMeans, MiniBatchKMeans
     from centroidal.executors.memory import memory_limit
     from centroidal.fitting import steps
     from centroidal.selection import Choice
 
-__all__ = ["KMeans", "choose_k", "load", "memory_limit", "metrics", "plot", "steps"]
+__all__ = [
+    "KMeans",
+    "MiniBatchKMeans",
+    "choose_k",
+    "load",
+    "memory_limit",
+    "metrics",
+    "plot",
+    "steps",
+]
 
-_HOMES = {"KMeans": "estimators", "memory_limit": "executors.memory", "steps": "fitting"}
+_HOMES = {
+    "KMeans": "estimators",
+    "MiniBatchKMeans": "estimators",
+    "memory_limit": "executors.memory",
+    "steps": "fitting",
+}
 
 
 def load(path: str | os.PathLike[str]) -> "KMeans":

@@ -196,13 +196,17 @@ def fit(
     problem, rng, k = pose(X, options, weights, gaps), check_seed(seed), options.n_clusters
     problem.check_room(k)
     result = problem.result(*solve(problem.data, options, problem.given_start(rng), rng, progress))
-    found = len(result.model.centers)
-    if found < k and (options.empty != "drop" or result.inertia == 0):
+    if options.empty != "drop" or result.inertia == 0:
+        warn_if_short(len(result.model.centers), k, warning)
+    return result
+
+
+def warn_if_short(found: int, k: int, warning: type[Warning]) -> None:
+    if found < k:
         message = (
             f"{k} clusters were asked for, but there are only {found} distinct rows: found {found}"
         )
-        warnings.warn(message, warning, stacklevel=3)
-    return result
+        warnings.warn(message, warning, stacklevel=4)
 
 
 def steps(

@@ -38,8 +38,7 @@ class Options:
         check_count("n_init", self.n_init, "auto")
         check_count("max_iter", self.max_iter)
         check_count("n_threads", self.n_threads, None)
-        if not (isinstance(self.tol, float | numbers.Real) and 0 <= self.tol < math.inf):
-            raise ValueError(f"tol must be a finite number, 0 or more; got {self.tol!r}")
+        check_real("tol", self.tol)
         for name, choices in CHOICES.items():
             check_choice(name, getattr(self, name), choices)
         if self.init is None or (isinstance(self.init, str) and self.init not in STARTS):
@@ -67,6 +66,11 @@ def check_count(name: str, value: Any, *others: Any) -> None:
     if not any(type(value) is type(other) and value == other for other in others):
         alternatives = "".join(f" or {other!r}" for other in others)
         raise ValueError(f"{name} must be a whole number, 1 or more{alternatives}; got {value!r}")
+
+
+def check_real(name: str, value: Any) -> None:
+    if not (isinstance(value, float | numbers.Real) and 0 <= float(value) < math.inf):
+        raise ValueError(f"{name} must be a finite number, 0 or more; got {value!r}")
 
 
 def check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:

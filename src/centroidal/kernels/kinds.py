@@ -8,7 +8,7 @@ from numba.extending import overload
 from centroidal.kernels import sparse
 from centroidal.kernels import vector as v
 from centroidal.kernels.jit import INLINE, Compiled
-from centroidal.kernels.rows import Rows, distance, factor, fetch, prefetch_row
+from centroidal.kernels.rows import Rows, distance, factor, fetch, fetch_center, prefetch_row
 from centroidal.kernels.sums import Grid, deposit, deposit_weighted
 from centroidal.kernels.vector import LANES
 
@@ -63,6 +63,22 @@ def _sparse_book(
         deposit_weighted(grid, accounts, old, new, rows.columns[p], value, weight)
 
 
+def _dense_pull(rows: Any, i: int, weight: float, centers: Any, j: int, pulls: Any) -> float:
+    for column in range(0, rows.width, LANES):
+        pull = (fetch(rows, i, column) - fetch_center(centers, j, column)) * weight
+        total = fetch_center(pulls, j, column) + pull
+        v.store_first(pulls, j * rows.width + column, rows.width - column, total)
+    return 0.0
+
+
+def _sparse_pull(rows: Any, i: int, weight: float, centers: Any, j: int, pulls: Any) -> float:
+    for p in range(rows.starts[i], rows.starts[i + 1]):
+        pulls[j, rows.columns[p]] += rows.values[p] * factor(rows, i) * weight
+    return weight
+
+
 cost = _by_kind(_dense_cost, _sparse_cost)  # `scratch` holds `LANES` floats.
 read_ahead = _by_kind(_dense_read_ahead, _sparse_read_ahead)
 book = _by_kind(_dense_book, _sparse_book)
+# Adds weight × (row − centre) to `pulls`, but for a multiple of the centre, which it returns.
+pull = _by_kind(_dense_pull, _sparse_pull)

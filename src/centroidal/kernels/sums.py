@@ -111,7 +111,7 @@ def _write_mean(grid: Grid, books: np.ndarray, j: int, count: int, old: Any, out
 
 
 @inline
-def _finish_center(old: np.ndarray, j: int, unit: bool, single: bool, out: np.ndarray) -> float:
+def finish_center(old: np.ndarray, j: int, unit: bool, single: bool, out: np.ndarray) -> float:
     """Normalise and round a mean as asked. Returns its squared shift."""
     width, length, shifts = old.shape[1], 1.0, v.splat(0.0, LANES)
     if unit:
@@ -158,7 +158,7 @@ def move_centers(
             mark += books[part, j, FINGERPRINT]
         if mark != marks[j]:
             facts[MASS, j] = _write_mean(grid, books, j, count, old, new)
-            facts[SHIFT, j] = _finish_center(old, j, unit and count > 0, single, new)
+            facts[SHIFT, j] = finish_center(old, j, unit and count > 0, single, new)
         else:
             for column in range(old.shape[1]):
                 new[j, column] = old[j, column]
