@@ -119,8 +119,10 @@ class Stream:
         data = Dataset.of(pool, weights)
         seeds = greedy_plus_plus(few, min(k, few.n), self.rng) / few.reading.scale
         start = np.vstack([centers[held] / self.scale, seeds]) * data.reading.scale
-        stage = converge(data, start, Options(max_iter=1, empty="drop"), self.rng)
-        start = merge(data, stage.centers, data.masses(stage.centers, stage.ranks), k)
+        while len(start) > k:  # A part at a time, so that only cheap pairs are merged.
+            stage = converge(data, start, Options(max_iter=1, tol=0, empty="drop"), self.rng)
+            fewer = k + max(len(stage.centers) - k, 0) * 2 // 3
+            start = merge(data, stage.centers, data.masses(stage.centers, stage.ranks), fewer)
         stage = converge(data, complete(data, start, k), Options(max_iter=2, tol=0), self.rng)
         found, cost = stage.centers, float(data.costs(stage.centers, stage.ranks).sum())
         cost *= (self.scale / data.reading.scale) ** 2
