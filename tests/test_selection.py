@@ -12,7 +12,7 @@ from sklearn.metrics import adjusted_rand_score
 from centroidal import KMeans, choose_k, metrics
 from centroidal.engine.options import Options
 from centroidal.selection import choose
-from centroidal.selection.scores import adjusted_rand
+from centroidal.selection.panel import adjusted_rand
 
 TRUE_K = {
     "s1": 15,

@@ -200,4 +200,4 @@ def membership(codes: np.ndarray, k: int, weights: np.ndarray | None = None) -> 
     """The sparse k × n matrix that sums rows by cluster."""
     n = len(codes)
     weights = np.ones(n) if weights is None else weights
-    return sparse.csc_array((weights, codes, np.arange(n + 1)), shape=(k, n))
+    return sparse.csc_array((weights, codes, np.arange(n + 1)), shape=(k, n), copy=True)

@@ -15,8 +15,9 @@ from centroidal.engine.seeding import random_rows
 from centroidal.engine.solve import Progress
 from centroidal.fitting import Fit, fit, pose
 from centroidal.selection import rule, scores
+from centroidal.selection.panel import Panel
 from centroidal.selection.reference import Reference
-from centroidal.selection.scores import LOOK_AHEAD, Curve, Panel
+from centroidal.selection.scores import LOOK_AHEAD, Curve
 from centroidal.selection.sweep import Sweep
 
 CRITERIA = ("auto", *rule.TITLES)
