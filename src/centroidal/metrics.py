@@ -196,8 +196,7 @@ def _measure(
     return sums
 
 
-def membership(codes: np.ndarray, k: int, weights: np.ndarray | None = None) -> Any:
+def membership(codes: np.ndarray, k: int) -> Any:
     """The sparse k × n matrix that sums rows by cluster."""
     n = len(codes)
-    weights = np.ones(n) if weights is None else weights
-    return sparse.csc_array((weights, codes, np.arange(n + 1)), shape=(k, n), copy=True)
+    return sparse.csc_array((np.ones(n), codes, np.arange(n + 1)), shape=(k, n))

@@ -116,7 +116,7 @@ def _explore(sweep: Sweep, panel: Panel, k_max: int | None, criterion: str, tell
     ends = _ends(n, sweep.data.d) if k_max is None else [min(k_max, n - 1)]
     # Many small clusters look like noise at first, so rough fits look ahead of the sweep.
     for end in ends[1:]:
-        sweep.scout(end)
+        sweep.search(min(end + LOOK_AHEAD, n - 1))
     measures = _measures(panel)
     watched = {"silhouette", "calinski_harabasz", criterion} & measures.keys()
     for end in ends:
@@ -125,7 +125,8 @@ def _explore(sweep: Sweep, panel: Panel, k_max: int | None, criterion: str, tell
         if sweep.end <= end:  # There are no more distinct rows.
             break
         leaders = [rule.ranked(measures[name](sweep), sweep)[0] for name in watched]
-        leaders += [k for k, sharpness in scores.elbow(sweep).items() if sharpness >= rule.SHARP]
+        elbows = scores.elbow(sweep)
+        leaders += [k for k in rule.ranked(elbows)[:1] if elbows[k] >= rule.SHARP]
         if not rule.is_near_end(max(leaders), end):
             break
     return min(end, sweep.end)

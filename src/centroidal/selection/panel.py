@@ -6,7 +6,9 @@ import numpy as np
 
 from centroidal.blocks.block import Block
 from centroidal.engine.dataset import Dataset
-from centroidal.metrics import contrast, membership
+from centroidal.engine.options import Options
+from centroidal.engine.search import search
+from centroidal.metrics import contrast
 from centroidal.selection.scores import Curve
 from centroidal.selection.sweep import Solution, Sweep
 
@@ -49,29 +51,31 @@ class Panel:
         own, company = (labels, np.arange(len(labels))), masses[labels] - self.weights
         to_own = sums[own] / np.where(company > 0, company, 1)
         sums[own] = np.inf
-        to_next = (sums / masses.astype(np.float32)[:, None]).min(axis=0)
+        sums *= (1 / masses).astype(np.float32)[:, None]
+        to_next = sums.min(axis=0)
         return float(np.average(contrast(to_own, to_next, company <= 0), weights=self.weights))
 
     def _sums_by_cluster(self, labels: np.ndarray) -> np.ndarray:
         """Each row's summed distance to each cluster. Most clusters are as at the k before."""
         tags = np.bincount(labels, self._tags).tolist()
-        is_new = np.array([tag not in self._sums for tag in tags])
-        members = membership(labels, len(tags), (self.weights * is_new[labels]).astype(np.float32))
-        members.eliminate_zeros()
-        fresh = members @ self.distances
-        self._sums = {tag: self._sums.get(tag, sums) for tag, sums in zip(tags, fresh, strict=True)}
+        known, self._sums = self._sums, {}
+        for j, tag in enumerate(tags):
+            if tag not in known:
+                rows = np.flatnonzero(labels == j)
+                weights = self.weights[rows].astype(np.float32)
+                known[tag] = np.einsum("i,ij->j", weights, self.distances[rows])
+            self._sums[tag] = known[tag]
         return np.array([self._sums[tag] for tag in tags])
 
     def stability(self, solution: Solution, rng: np.random.Generator) -> float:
         """How well fresh fits on resampled rows agree with a solution: 1 fully, 0 as by chance."""
         data, k = self.data, len(solution.centers)
-        assert data.whole
-        agreements = []
+        options, agreements = Options(k, effort="fast"), []
         for _ in range(_RESAMPLES):
             drawn = data.draw(min(data.n, max(1000, 25 * k)), rng)
             rows, repeats = np.unique(drawn, return_counts=True)
-            resample = Dataset.of(data.whole.block.subset(rows), repeats / 16, data.single)
-            labels = self.block.nearest(Sweep(resample, rng).search(k).centers)
+            resample = data.subset(rows, repeats / 16)
+            labels = self.block.nearest(search(resample, options, None, rng))
             agreements.append(adjusted_rand(solution.labels[self.rows], labels, self.weights))
         return max(float(np.mean(agreements)), 0.0)
 

@@ -16,6 +16,7 @@ TITLES = {
     "gap": "gap statistic",
 }
 SHARP = 2.0
+_MARKED = 1.5
 _LUMP = 0.9  # With this share in one cluster, a split only sets outliers apart.
 _TWO_DOMINATES = 0.8
 
@@ -60,8 +61,8 @@ def by_default(scores: dict[str, Curve], sweep: Sweep, reference: Reference) -> 
 
     @functools.cache
     def is_real(k: int) -> bool:
-        # A sharp elbow is evidence too, and lowers the bar.
-        return ratios[k] > 0 and reference.advantage(k, ratios[k]) * max(elbows[k] / SHARP, 1) > 1
+        # A marked elbow is evidence too, and lowers the bar.
+        return ratios[k] > 0 and reference.advantage(k, ratios[k]) * max(elbows[k] / _MARKED, 1) > 1
 
     if elbows[k := by_elbow[0]] >= SHARP and is_real(k):
         reason = f"The fit improves sharply up to {k} clusters, and much more slowly after that."
