@@ -4,7 +4,7 @@ import functools
 from typing import NamedTuple
 
 from centroidal.selection.reference import Reference
-from centroidal.selection.scores import SHARPEST, Curve
+from centroidal.selection.scores import Curve
 from centroidal.selection.sweep import Sweep
 
 FEW = 12  # The first range. More clusters than this need stronger evidence.
@@ -55,8 +55,12 @@ def by_score(criterion: str, curve: Curve, errors: Curve | None = None) -> Verdi
 def by_default(scores: dict[str, Curve], sweep: Sweep, reference: Reference) -> Verdict:
     """A sharp elbow, or else the best silhouette, provided that it beats data with no clusters."""
     elbows, silhouettes, ratios = scores["elbow"], scores["silhouette"], scores["calinski_harabasz"]
-    # A table of many repeated rows fits perfectly in the end, which says nothing of its groups.
-    by_elbow = [k for k in ranked(elbows) if k <= FEW or elbows[k] < SHARPEST]
+    # Among many clusters, a lucky fit or rows that repeat can bend the curve too.
+    by_elbow = [
+        k
+        for k in ranked(elbows)
+        if k <= FEW or (silhouettes[k] > silhouettes[FEW] and sweep.solutions[k].cost > 0)
+    ]
     by_silhouette, why = _by_silhouette(silhouettes, ratios, sweep)
 
     @functools.cache

@@ -10,7 +10,7 @@ from centroidal.selection.sweep import Sweep
 Curve = dict[int, float]
 
 LOOK_AHEAD = 3  # An elbow is judged against this many further clusters.
-SHARPEST = 1000.0  # The elbow of a perfect fit
+_SHARPEST = 1000.0  # The elbow of a perfect fit
 
 
 def costs(sweep: Sweep) -> Curve:
@@ -34,14 +34,14 @@ def elbow(sweep: Sweep) -> Curve:
     def sharpness(k: int) -> float:
         cost, ahead = shares[k], min(k + LOOK_AHEAD, sweep.end)
         if not sweep.solutions[k].cost:
-            return SHARPEST
+            return _SHARPEST
         if ahead == k:
             return 1.0
         # A large gain after small ones only shows that the fits before it were poor.
         gain = min((shares[j] - cost) / (k - j) for j in range(max(k - LOOK_AHEAD, 1), k))
         before = math.log1p(gain / cost) / math.log(k / (k - 1))
         after = math.log(cost / shares[ahead]) / math.log(ahead / k)
-        return min(before / max(after, 1e-12), SHARPEST)
+        return min(before / max(after, 1e-12), _SHARPEST)
 
     return {k: sharpness(k) for k in range(2, sweep.end + 1)}
 
