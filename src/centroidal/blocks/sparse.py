@@ -78,6 +78,8 @@ class SparseBlock(Block):
             labels,
             visits=visits,
         )
+        if self.reading.cosine:
+            labels[~np.isfinite(self.rows.factors)] = -1
 
     def take(self, indices: np.ndarray) -> np.ndarray:
         taken = self.matrix[indices].astype(np.float64).toarray()

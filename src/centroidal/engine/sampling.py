@@ -4,11 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from centroidal.blocks.block import Block
-from centroidal.blocks.convert import stack
+from centroidal.blocks.block import Block, Reading
+from centroidal.blocks.convert import as_block, stack
 from centroidal.blocks.shard import Shard
 from centroidal.engine.dataset import Dataset
-from centroidal.engine.lloyd import in_order
+from centroidal.engine.lloyd import Clusters, in_order
+from centroidal.kernels.sums import MASS
 
 
 def _draw(
@@ -81,3 +82,16 @@ def fit_on_sample(
     if overlooked and overlooked > data.costs(centers, ranks).sum() / len(centers) / 10:
         return fit(sample(data, size, centers, rng))
     return centers
+
+
+def summary(data: Dataset, size: int, anchors: np.ndarray, rng: np.random.Generator) -> Dataset:
+    """The rows gathered into about `size` cells, each a weighted row at its mean.
+
+    With few columns, that misjudges a clustering far less than a sample of the same size.
+    """
+    sites = sample(data, size, anchors, rng)
+    centers, cells = sites.take(np.arange(sites.n)), Clusters(data, sites.n)
+    means = cells.means(centers, data.tally(centers, in_order(sites.n)))
+    filled = cells.facts[MASS] > 0
+    block = as_block(means[filled], Reading(n_threads=data.reading.n_threads))
+    return Dataset.of(block, cells.facts[MASS, filled], data.single)

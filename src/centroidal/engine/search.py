@@ -11,7 +11,7 @@ from centroidal.engine.breathing import breathe
 from centroidal.engine.dataset import Dataset
 from centroidal.engine.lloyd import converge, in_order
 from centroidal.engine.options import Options
-from centroidal.engine.sampling import fit_on_sample, is_small
+from centroidal.engine.sampling import fit_on_sample, is_small, summary
 from centroidal.engine.swaps import swap_search
 from centroidal.executors.memory import budget
 
@@ -19,7 +19,9 @@ from centroidal.executors.memory import budget
 class Plan(NamedTuple):
     """An effort, in counted work."""
 
-    rows_each: int  # The sample's rows for each centre
+    wide_rows: int  # The sample's rows for each centre, if the data is wide
+    narrow_rows: int  # and if it is narrow,
+    cells: int  # and the cells for each centre that those are summed up in.
     swap_work: float  # A multiple of the usual
     breaths: int
     passes: int  # After each change
@@ -27,11 +29,11 @@ class Plan(NamedTuple):
 
 
 PLANS = {
-    "fast": Plan(256, 0.1, 1, 2, False),
-    "balanced": Plan(256, 1, 5, 3, True),
-    "thorough": Plan(1024, 12, 12, 10, True),
+    "fast": Plan(256, 256, 8, 0.1, 1, 2, False),
+    "balanced": Plan(256, 1024, 32, 1, 5, 3, True),
+    "thorough": Plan(1024, 4096, 64, 12, 12, 10, True),
 }
-_SWAP_ROOM = 2**18  # A sample for swaps stays in cache: its rows times (columns + 10) fit this.
+_SWAP_ROOM = 3 * 2**17  # Swaps need their rows in cache: rows times (columns + 10) up to this.
 _MOST_UNDIVIDED = 2048  # More centres than this start from a division of the rows into groups.
 
 
@@ -58,7 +60,7 @@ def search(
 def passes_after(data: Dataset, options: Options) -> int:
     """The most passes over all rows that Lloyd's loop may make after the search."""
     k, plan = int(options.n_clusters), PLANS[options.effort]
-    if plan.finishes or data.n * data.d <= _SWAP_ROOM:
+    if plan.finishes or data.n * data.d <= 2**18:
         return options.max_iter
     has_bounds = is_small(data, _sample_size(data, k, plan)) and k <= _MOST_UNDIVIDED
     return min(options.max_iter, 2 * plan.passes) if has_bounds else 0
@@ -76,10 +78,13 @@ def _heaviest_first(centers: np.ndarray, masses: np.ndarray) -> np.ndarray:
     return centers[(-masses).argsort(kind="stable")]
 
 
+def _is_narrow(data: Dataset, k: int) -> bool:
+    """Whether a few cells for each centre give a fair picture of the rows, and fit in cache."""
+    return data.d <= 24 and 64 * k * (data.d + 10) <= _SWAP_ROOM
+
+
 def _sample_size(data: Dataset, k: int, plan: Plan) -> int:
-    size, most_for_swaps = plan.rows_each * max(k, 64), _SWAP_ROOM // (data.d + 10)
-    if data.d <= 32 and most_for_swaps >= 48 * k:
-        return min(size // 2, most_for_swaps)
+    size = (plan.narrow_rows if _is_narrow(data, k) else plan.wide_rows) * max(k, 32)
     shard = data.whole
     if shard is None:  # All the rows may not fit in memory, but the sample must.
         return min(size, max(budget() // (16 * data.d + 128), 16 * k))
@@ -92,13 +97,17 @@ def _improve(
     data: Dataset, centers: np.ndarray, plan: Plan, rng: np.random.Generator
 ) -> np.ndarray:
     assert data.whole
-    k = len(centers)
+    k, dense = len(centers), isinstance(data.whole.block, DenseBlock)
+    if dense and k > 1 and _is_narrow(data, k) and data.n > 3 * (cells := plan.cells * max(k, 32)):
+        centers = _improve(summary(data, cells, centers, rng), centers, plan, rng)
+        return converge(data, centers, Options(max_iter=5 * plan.passes), rng).centers
     room = data.n * (data.d + 10)
-    if k == 1:
-        return breathe(data, centers, 0, 1, rng)
-    if isinstance(data.whole.block, DenseBlock) and room <= 1.5 * _SWAP_ROOM:
-        return swap_search(data, centers, plan.swap_work * (k + 8) * 800 * math.sqrt(room), rng)
-    return breathe(data, centers, plan.breaths, plan.passes, rng)
+    swaps = dense and 1 < k < data.n and room <= _SWAP_ROOM
+    if not swaps or room * k > 2**21:  # Then swaps are too slow to mend many faults one by one.
+        centers = breathe(data, centers, plan.breaths * (k > 1), plan.passes, rng)
+    if swaps:
+        centers = swap_search(data, centers, plan.swap_work * (k + 8) * 800 * math.sqrt(room), rng)
+    return centers
 
 
 def _divide_and_search(data: Dataset, k: int, plan: Plan, rng: np.random.Generator) -> np.ndarray:
