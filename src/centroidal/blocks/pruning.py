@@ -5,8 +5,9 @@ import numpy as np
 from centroidal.blocks import screening
 from centroidal.blocks.block import Block, round_up
 from centroidal.blocks.screening import NO_ORDER, NO_TABLE
+from centroidal.kernels.bounds import FORGET, measure_drifts
 from centroidal.kernels.rows import NO_FLOATS, label_directly, rows_of
-from centroidal.kernels.scan import FORGET, Centers, Memory, measure_drifts, scan, sort_by_label
+from centroidal.kernels.scan import Centers, Memory, scan, sort_by_label
 from centroidal.kernels.target import TILE
 from centroidal.kernels.tiles import Screen, encode_rows
 from centroidal.kernels.vector import LANES
@@ -84,6 +85,7 @@ class PrunedAssigner:
                 max(self.block.spare - self.memory.tiles.nbytes, 0) // 2 + _ALLOWANCE * self.block.n
             )
             band = -(-count * columns * 4 // room)
+            self.memory = self.memory._replace(slack=NO_TABLE)  # Frees the old one first.
             slack = self.block.reading.allocate((-(-count // band), columns), np.float32)
             slack[:, :k], slack[:, k:], self.memory.radii[:] = 0, np.nan, 0
             self.memory = self.memory._replace(slack=slack, band=band)

@@ -54,5 +54,5 @@ def encode_centers(block: Block, screen: Screen, centers: np.ndarray) -> np.ndar
     tiles = aligned_empty(tiles_shape(screen, len(centers)), np.float32)
     block.run(len(tiles), centers.size / 2, encode_rows, rows_of(centers), NO_ORDER, screen, tiles)
     codes = np.empty((len(centers), screen.depth + CENTER_FIELDS), np.float32)
-    unpack_centers(screen, tiles, codes)
+    unpack_centers(screen, tiles, tiles.view(np.int32), codes, codes.view(np.int32))
     return codes

@@ -10,6 +10,7 @@ from centroidal.blocks.convert import as_block
 from centroidal.engine.dataset import Dataset
 from centroidal.engine.lloyd import converge, in_order
 from centroidal.engine.options import Options
+from centroidal.kernels.seeding import pick_far_rows
 
 _NUDGE = 0.1  # A new centre this near an old one halves its cluster, and is not left with one row.
 _DEPTH = 0.25  # The centres that the first breath adds, as a share of all
@@ -47,14 +48,9 @@ def split(
     """Add a centre to each chosen cluster of data in memory, on the way to one of its far rows."""
     assert data.whole
     ranks = in_order(len(centers))
-    keys, labels = (
-        data.whole.distances(centers, ranks) * rng.random(data.n),
-        data.whole.labels(centers, ranks),
-    )
-    highest, far_rows = np.zeros(len(centers)), np.zeros(len(centers), np.int64)
-    np.maximum.at(highest, labels, keys)
-    winners = np.flatnonzero(keys == highest[labels])
-    far_rows[labels[winners]] = winners
+    labels, distances = data.whole.labels(centers, ranks), data.whole.distances(centers, ranks)
+    far_rows = np.zeros(len(centers), np.int64)
+    pick_far_rows(labels, distances, rng.random(256), np.zeros(len(centers)), far_rows)
     added = centers[chosen] + _NUDGE * (data.take(far_rows[chosen]) - centers[chosen])
     return np.concatenate([centers, data.rounded(added)])
 

@@ -17,6 +17,8 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wra
 # Without reference counts, passing an array or taking a view of it costs nothing.
 _INNER: Any = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}
 INLINE: Any = _INNER | {"forceinline": True}
+# A count that starts from a plain 0 has its callees compiled twice: for that literal as well.
+ZERO: Any = np.int64(0)
 
 
 @functools.cache

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from centroidal.kernels import vector as v
-from centroidal.kernels.jit import inline, kernel, scratch
+from centroidal.kernels.jit import inline, kernel
 from centroidal.kernels.rows import Rows, distance, fetch
 from centroidal.kernels.target import TILE
 from centroidal.kernels.tiles import float_products
@@ -62,7 +62,7 @@ def pairwise(
     single = out.shape[1] == k
     trusted = (4 + np.sqrt(width)) * (2.0**-31 if single else 2.0**-12)
     batch, squares = np.zeros((_BATCH, len(panels.origin))), np.empty(_BATCH)
-    products, redone = scratch(8 * PANEL).view(np.float64), np.empty(LANES)
+    products, redone = np.empty(4 * PANEL), np.empty(LANES)
     zero = v.splat(0.0, PANEL)
     for first in range(start, stop, _BATCH):
         count = min(_BATCH, stop - first)

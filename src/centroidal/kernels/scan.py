@@ -1,17 +1,13 @@
-"""Exact labels, a tile at a time: skip by bounds, screen in low precision, recheck the few.
-
-Each row has a radius, which its nearest centre lies within. For each centre, a band of tiles has
-a slack: the least by which that centre lies outside the radius of any of its rows. Slack shrinks
-as the centre drifts and as radii grow, and a centre is scanned only once it has none left.
-"""
+"""Exact labels, a tile at a time: skip by bounds, screen in low precision, recheck the few."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from centroidal.kernels import bounds
 from centroidal.kernels import vector as v
-from centroidal.kernels.jit import helper, inline, kernel, scratch
-from centroidal.kernels.rows import Rows, distance, fetch_center, is_nearer, prefetch_row
+from centroidal.kernels.jit import ZERO, helper, inline, kernel, scratch
+from centroidal.kernels.rows import Rows, distance, is_nearer, prefetch_row
 from centroidal.kernels.target import TILE
 from centroidal.kernels.tiles import (
     SPREAD,
@@ -30,8 +26,6 @@ from centroidal.kernels.tiles import (
 )
 from centroidal.kernels.vector import LANES
 
-_MARGIN = np.float32(2.0**-20)  # Outweighs the float32 rounding in one update of a slack.
-FORGET = 2.0**100  # A drift that leaves no slack
 _BATCH = 64  # Contenders that are scored between weedings
 _READ_AHEAD = 1024  # Words of doubtful rows that are on their way from memory at once
 
@@ -182,56 +176,6 @@ def _radii(screen: Screen, tile: np.ndarray, threshold: Any) -> Any:
     return v.sqrt(v.maximum(threshold + v.maximum(square - slop(screen, square), 0.0), 0.0))
 
 
-@inline
-def _pick(slack: np.ndarray, above: float, limit: float, picks: np.ndarray, count: int) -> int:
-    """List the centres whose slack is within `limit`, but not within `above`."""
-    for first in range(0, len(slack), LANES):
-        line = v.load(slack, first, LANES)
-        mask = v.bits(line <= limit) & ~v.bits(line <= above)
-        while mask:
-            picks[count] = first + v.lowest_bit(mask)
-            count += 1
-            mask &= mask - 1
-    return count
-
-
-@inline
-def _wear(old: np.ndarray, drifts: np.ndarray, slack: np.ndarray, picks: np.ndarray) -> int:
-    """Take the drifts from the slack. Lists the centres with none left, if a label can change."""
-    for first in range(0, len(slack), LANES):
-        line = v.load(old, first, LANES)
-        v.store(slack, first, line - v.magnitude(line) * _MARGIN - v.load(drifts, first, LANES))
-    count = _pick(slack, np.nan, 0.0, picks, 0)
-    if count == 1 and slack[picks[0]] > -FORGET:
-        # One centre has all the rows. Its slack was zero at the last scan, and has since fallen
-        # by its drift, which is the most that their radii can have grown.
-        return int(_pick(slack, 0.0, -slack[picks[0]], picks, count) > 1)
-    stirred = False
-    for p in range(count):
-        stirred |= drifts[picks[p]] > 0
-    return count if stirred else 0
-
-
-@inline
-def _renew(slack: np.ndarray, growth: float, radius: float, s: _Scratch, count: int) -> None:
-    """Bring a tile's slack up to date: afresh for the centres that it scanned."""
-    for first in range(0, len(slack), LANES):
-        v.store(slack, first, v.load(slack, first, LANES) - growth)
-    for p in range(count):
-        reach = np.sqrt(max(s.gaps[p], np.float32(0)) + radius * radius)
-        slack[s.picks[p]] = max(reach * (np.float32(1) - _MARGIN) - radius, np.float32(0))
-
-
-@inline
-def _keep(memory: Memory, t: int, last_tile: int, slack: np.ndarray, so_far: np.ndarray) -> None:
-    """Fold a tile's slack into its band's, which is stored once the band is through."""
-    band, place = divmod(t, memory.band)
-    target = memory.slack[band] if place + 1 == memory.band or t == last_tile else so_far
-    for first in range(0, len(slack), LANES):
-        line = v.load(slack, first, LANES)
-        v.store(target, first, v.minimum(line, v.load(so_far, first, LANES)) if place else line)
-
-
 @helper
 def _scan(
     rows: Rows,
@@ -248,7 +192,7 @@ def _scan(
     screened = rechecks = 0
     for t in range(start * memory.band, min(stop * memory.band, last_tile + 1)):
         count = (
-            _wear(memory.slack[t // memory.band], centers.drifts, slack, s.picks)
+            bounds.wear(memory.slack[t // memory.band], centers.drifts, slack, s.picks)
             if remembers
             else k
         )
@@ -258,7 +202,7 @@ def _scan(
             if not len(memory.tiles):
                 encode(rows, memory.order, t, screen, stage, tile)
             ceiling, growth = v.splat(np.float32(np.inf), TILE), np.float32(0)
-            found = scanned = 0
+            found = scanned = ZERO
             while scanned < count:
                 found, ceiling = _sweep(
                     screen, tile, centers.codes, s, scanned, count, found, ceiling
@@ -267,9 +211,9 @@ def _scan(
                 first_round, scanned = scanned == 0, count
                 if remembers and first_round:
                     # The rows' own centres were among those, so their radii are known again.
-                    radii = _radii(screen, tile, threshold) * (1 + _MARGIN)
+                    radii = _radii(screen, tile, threshold) * (1 + bounds.MARGIN)
                     growth = max(v.greatest(radii - v.load(memory.radii, t * TILE, TILE)), growth)
-                    count = _pick(slack, 0.0, growth, s.picks, count)
+                    count = bounds.pick(slack, 0.0, np.float64(growth), s.picks, count)
             kept, doubtful = _sift(s, found, threshold, remembers)
             screened += count
             rechecks += _recheck(rows, memory.order, t, centers, s, kept, doubtful)
@@ -277,9 +221,9 @@ def _scan(
             if remembers:
                 radii = _radii(screen, tile, threshold)
                 v.store(memory.radii, t * TILE, radii)
-                _renew(slack, growth, v.greatest(radii), s, count)
+                bounds.renew(slack, growth, v.greatest(radii), s.picks, s.gaps, count)
         if remembers:
-            _keep(memory, t, last_tile, slack, s.band_slack)
+            bounds.keep(memory.slack, memory.band, t, t == last_tile, slack, s.band_slack)
     return screened, rechecks
 
 
@@ -313,19 +257,6 @@ def scan(
         scratch(padded),
     )
     return _scan(rows, screen, centers, memory, labels, s, start, stop)
-
-
-@kernel
-def measure_drifts(old: np.ndarray, new: np.ndarray, zoom: float, drifts: np.ndarray) -> None:
-    """How far each centre went, rounded up: above zero for any move at all."""
-    for j in range(len(new)):
-        squares, moved = v.splat(0.0, LANES), 0
-        for column in range(0, new.shape[1], LANES):
-            step = fetch_center(new, j, column) - fetch_center(old, j, column)
-            squares = v.multiply_add(step * zoom, step * zoom, squares)
-            moved |= v.bits(v.magnitude(step) > 0.0)
-        drift = min(np.sqrt(v.total(squares)) * (1 + _MARGIN) + 2.0**-100, FORGET)
-        drifts[j] = drift if moved else 0.0
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""The greedy steps of k-means++, over a batch of candidates whose distances are known."""
+"""Choosing the rows at which new centres start."""
 
 import numpy as np
 
@@ -17,7 +17,7 @@ def choose_greedily(
     nearest: np.ndarray,
     chosen: np.ndarray,
 ) -> int:
-    """Fill `chosen`, each time with the best of `trials` candidates. Returns how many it got.
+    """Greedy k-means++: fill `chosen`, each with the best of `trials`. Returns how many it got.
 
     The candidates were drawn before the batch's own choices lowered `nearest`, each row's squared
     distance to the centres so far. Passing over those now below their bar, a uniform share of
@@ -43,3 +43,18 @@ def choose_greedily(
             if count == len(chosen):
                 break
     return count
+
+
+@kernel
+def pick_far_rows(
+    labels: np.ndarray,
+    distances: np.ndarray,
+    luck: np.ndarray,
+    highest: np.ndarray,
+    rows: np.ndarray,
+) -> None:
+    """For each label, the row with the `highest` distance times one of 256 shares of `luck`."""
+    for i in range(len(labels)):
+        key = distances[i] * luck[i & 255]
+        if key > highest[labels[i]]:
+            highest[labels[i]], rows[labels[i]] = key, i

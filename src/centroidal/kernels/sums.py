@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from centroidal.kernels import vector as v
-from centroidal.kernels.jit import inline, kernel
+from centroidal.kernels.jit import ZERO, inline, kernel
 from centroidal.kernels.rows import fetch_center
 from centroidal.kernels.vector import LANES
 
@@ -152,7 +152,7 @@ def move_centers(
     """
     changed = moved = empty = 0
     for j in range(start, stop):
-        count = mark = 0
+        count = mark = ZERO
         for part in range(len(books)):
             count += books[part, j, COUNT]
             mark += books[part, j, FINGERPRINT]

@@ -62,7 +62,7 @@ def _measure(sample: Sample, state: State, j: int) -> None:
     padded, mass = sample.columns.shape[1], state.clusters[MASS, j]
     for first in range(0, padded, STEP):
         distances, weights = (
-            _distances(sample, first, state.clusters, CENTER, j),
+            _distances(sample, first, state.clusters, np.int64(CENTER), j),
             v.load(sample.weights, first, STEP),
         )
         inside = v.load(state.rows, LABEL * padded + first, STEP) == j
@@ -169,7 +169,7 @@ def _least_missed(sample: Sample, state: State, k: int, p: int, losses: np.ndarr
         losses[j] = 0.0
     for first in range(0, padded, STEP):
         to_p, weights = (
-            _distances(sample, first, sample.columns, 0, p),
+            _distances(sample, first, sample.columns, np.int64(0), p),
             v.load(sample.weights, first, STEP),
         )
         stay = v.minimum(v.load(state.rows, SAVING * padded + first, STEP), to_p)
@@ -217,17 +217,15 @@ def _copy(source: State, target: State) -> None:
     target.totals[COST] = source.totals[COST]
 
 
-@helper
-def _walk(
-    sample: Sample,
-    best: State,
-    kept: State,
-    trial: State,
-    k: int,
-    losses: np.ndarray,
-    heat: float,
-    work: float,
+@kernel
+def walk(
+    sample: Sample, best: State, kept: State, trial: State, k: int, heat: float, work: float
 ) -> None:
+    """Try swaps from `kept` until `trial` has counted `work`, accepting a cost up to `heat` higher.
+
+    Before any work, `kept` holds only labels and the centres that gave them.
+    """
+    losses = np.empty(k + STEP)
     _copy(kept, trial)
     if trial.totals[WORK] == 0:
         for i in range(len(sample.rows)):
@@ -250,14 +248,3 @@ def _walk(
             return
         _swap(sample, trial, _least_missed(sample, trial, k, p, losses), p)
         target = kept.totals[COST] * (1 - 1e-9 + heat * _random(trial.totals))
-
-
-@kernel
-def walk(
-    sample: Sample, best: State, kept: State, trial: State, k: int, heat: float, work: float
-) -> None:
-    """Try swaps from `kept` until `trial` has counted `work`, accepting a cost up to `heat` higher.
-
-    Before any work, `kept` holds only labels and the centres that gave them.
-    """
-    _walk(sample, best, kept, trial, k, np.empty(k + STEP), heat, work)

@@ -124,10 +124,14 @@ def encode_rows(
 
 
 @kernel
-def unpack_centers(screen: Screen, tiles: np.ndarray, codes: np.ndarray) -> None:
-    """Rewrite tiles of centres with one centre to a line of `codes`, ready to be multiplied."""
+def unpack_centers(
+    screen: Screen, tiles: np.ndarray, source: np.ndarray, codes: np.ndarray, words: np.ndarray
+) -> None:
+    """Rewrite tiles of centres with one centre to a line of `codes`, ready to be multiplied.
+
+    `source` and `words` are those two arrays as int32.
+    """
     depth = screen.depth
-    words, source = codes.view(np.int32), tiles.view(np.int32)
     for j in range(len(codes)):
         t, lane = j // TILE, j % TILE
         square = tiles[t, (depth + SQUARE) * TILE + lane]
