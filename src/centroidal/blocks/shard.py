@@ -48,6 +48,7 @@ class Shard:
         block, k = self.block, len(centers)
         self.labels(centers, ranks)
         if self._ledger is None or self._ledger.books.shape[1] != k:
+            self._ledger = None  # Frees the old one first.
             self._ledger = self._open_ledger(k)
         parts = len(self._ledger.books)
         joined = np.zeros((parts, k + 8)) if track_costs else _NOT_TRACKED  # A cache line apart

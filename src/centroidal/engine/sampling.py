@@ -11,6 +11,8 @@ from centroidal.engine.dataset import Dataset
 from centroidal.engine.lloyd import Clusters, in_order
 from centroidal.kernels.sums import MASS
 
+_SLAB = 2**15  # Rows whose odds are held at once
+
 
 def _draw(
     shard: Shard,
@@ -20,15 +22,18 @@ def _draw(
     per_cost: float,
     per_mass: np.ndarray,
 ) -> tuple[Block, np.ndarray]:
-    labels = shard.labels(anchors, ranks)
-    odds = shard.distances(anchors, ranks) * per_cost
-    odds += per_mass[labels]
-    if len(shard.weights):
-        odds *= shard.weights
-    kept = np.flatnonzero(np.random.default_rng(seed).random(len(odds), np.float32) < odds)
-    weights = (shard.weights[kept] if len(shard.weights) else 1) / np.minimum(odds[kept], 1)
+    labels, distances = shard.labels(anchors, ranks), shard.distances(anchors, ranks)
+    rng, kept, weights = np.random.default_rng(seed), [], []
+    for first in range(0, len(labels) + 1, _SLAB):
+        rows = slice(first, first + _SLAB)
+        odds = distances[rows] * per_cost + per_mass[labels[rows]]
+        own = shard.weights[rows] if len(shard.weights) else np.ones(len(odds))
+        drawn = np.flatnonzero(rng.random(len(odds), np.float32) < odds * own)
+        kept.append(first + drawn)
+        weights.append(np.maximum(1 / odds[drawn], own[drawn]))
     # Short weights keep the sample's sums to few limbs.
-    return shard.block.subset(kept), weights.astype(np.float32).astype(np.float64)
+    mantissas, exponents = np.frexp(np.concatenate(weights))
+    return shard.subset(np.concatenate(kept)), np.ldexp(np.round(256 * mantissas), exponents - 8)
 
 
 def sample(data: Dataset, size: int, anchors: np.ndarray, rng: np.random.Generator) -> Dataset:
