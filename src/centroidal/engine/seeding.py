@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from centroidal.blocks.shard import Shard, first_sightings
+from centroidal.blocks.shard import first_sightings
 from centroidal.engine.dataset import Dataset
 from centroidal.engine.lloyd import in_order
 from centroidal.engine.sampling import fit_on_sample
@@ -49,20 +49,21 @@ def plus_plus(data: Dataset, k: int, trials: int, rng: np.random.Generator) -> n
 
     Candidates are measured in batches, so the rows are read far fewer than k times.
     """
-    shard: Shard = data.whole  # type: ignore[assignment]
+    assert data.whole
+    measure = data.whole.block.distances_from
     weights = np.ones(data.n) if data.weights is None else data.weights
     chosen, count = np.empty(k, np.int64), 1
     chosen[:1] = data.draw(1, rng)
-    nearest = shard.block.distances_from(chosen[:1])[0]
-    largest_batch = max(4 * trials, min(2**18 // data.n, 2**22 // data.d))
+    nearest = measure(chosen[:1])[0]
+    largest_batch = max(3 * trials, min(2**18 // data.n, 2**22 // data.d))
     while count < k and (running := np.cumsum(nearest * weights))[-1] > 0:
         # The more centres there are, the less each one changes the odds of the next.
         batch = min(largest_batch, trials * min(count + 1, k - count) + trials // 2)
         draws = rng.random((2, batch))
         candidates = np.searchsorted(running, (1 - draws[0]) * running[-1])
-        distances, bars = shard.block.distances_from(candidates), draws[1] * nearest[candidates]
+        bars, rest = draws[1] * nearest[candidates], chosen[count:]
         count += choose_greedily(
-            distances, candidates, bars, weights, trials, nearest, chosen[count:]
+            measure(candidates), candidates, bars, weights, trials, nearest, rest
         )
     centers = data.take(chosen[:count])
     return centers[first_sightings(centers, set())]
