@@ -1,7 +1,9 @@
 """Sharing one kernel's rows among threads. Kernels are serial and release the GIL."""
 
+import collections
 import contextlib
 import functools
+import itertools
 import math
 import os
 from collections.abc import Callable
@@ -49,22 +51,24 @@ def run(
     threads = min(threads or default_threads(), count, int(2 * work / INLINE_WORK))
     pieces = max(min(8 * threads, int(work / INLINE_WORK)), threads, int(work / CALL_WORK))
     pieces = min(pieces, count)
-    waiting, results = list(range(pieces - 1, -1, -1)), []
-
-    def drain() -> None:
-        with contextlib.suppress(IndexError):
-            while True:
-                piece = waiting.pop()
-                results.append(
-                    kernel(*args, count * piece // pieces, count * (piece + 1) // pieces)
-                )
-
-    helpers = [_pool(os.getpid()).submit(drain) for _ in range(threads - 1)]
+    edges = [count * piece // pieces for piece in range(pieces + 1)]
+    calls = collections.deque(
+        functools.partial(kernel, *args, start, stop) for start, stop in itertools.pairwise(edges)
+    )
+    helpers = [_pool(os.getpid()).submit(_drain, calls) for _ in range(threads - 1)]
     try:
-        drain()
+        results = _drain(calls)
     finally:
-        waiting.clear()
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
-    return results
+        calls.clear()  # After an interrupt, the helpers only finish what they have begun.
+        theirs = [helper.result() for helper in helpers if not helper.cancel()]
+    return list(itertools.chain(results, *theirs))
+
+
+def _drain(calls: collections.deque[Callable[[], Any]]) -> list[Any]:
+    results: list[Any] = []
+    while True:
+        try:
+            call = calls.popleft()
+        except IndexError:
+            return results
+        results.append(call())
