@@ -52,7 +52,7 @@ def run(
     pieces = max(min(8 * threads, int(work / INLINE_WORK)), threads, int(work / CALL_WORK))
     pieces = min(pieces, count)
     edges = [count * piece // pieces for piece in range(pieces + 1)]
-    calls = collections.deque(
+    calls: collections.deque[Callable[[], Any]] = collections.deque(
         functools.partial(kernel, *args, start, stop) for start, stop in itertools.pairwise(edges)
     )
     helpers = [_pool(os.getpid()).submit(_drain, calls) for _ in range(threads - 1)]
