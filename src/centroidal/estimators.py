@@ -303,7 +303,8 @@ class MiniBatchKMeans(_Centroids):
     tol : float
         Stop once the centres' mean squared shift is within this share of the clusters' variance.
     max_no_improvement : int or None
-        Stop after this many batches in a row that do not lower the smoothed cost.
+        Stop after this many batches in a row that do not lower the smoothed cost, once an eighth
+        of the rows have been drawn.
     init_size : int or None
         The rows that `fit` finds its first centres from: by default 3 batches; at least 3 k.
     reassignment_ratio : float

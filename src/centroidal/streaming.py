@@ -32,7 +32,7 @@ class Learner:
         self.shown = np.empty(0)  # The stream's centres, as they were last given out
 
     def fit(self, X: Any, weights: Any, progress: Progress | None) -> Fit:
-        """Learn from random batches of `X`, and finish with one exact pass over all of it."""
+        """Learn from random batches of `X`, and finish with two exact passes over all of it."""
         options, batching, rng = self.options, self.batching, self.rng
         problem = Problem(X, options, weights)
         problem.check_room(options.n_clusters)
@@ -44,8 +44,8 @@ class Learner:
             centers, self.batches, reason = learn_from_batches(
                 data, options, batching, given, rng, progress
             )
-            once = dataclasses.replace(options, max_iter=1, tol=0)
-            stage = converge(data, centers, once, rng, renumber=not options.keeps_order)
+            brief = dataclasses.replace(options, max_iter=2, tol=0)
+            stage = converge(data, centers, brief, rng, renumber=not options.keeps_order)
             passes = math.ceil(self.batches * batching.batch_size / data.n)
             stage = stage._replace(iteration=min(passes, options.max_iter), stop_reason=reason)
             cost = float(data.costs(stage.centers, stage.ranks).sum())

@@ -14,7 +14,7 @@ from centroidal.engine.transport import Transport
 from centroidal.kernels.sums import COUNT
 
 _COSTS_PER_CHUNK = 1 << 18
-_LOOSE_PASSES = 50
+_LOOSE_PASSES = 30
 _OVERSHOOT = 1.9  # From 2 on, a move would no longer lower the cost.
 
 

@@ -15,12 +15,13 @@ from centroidal.engine.lloyd import converge
 from centroidal.engine.options import Options, check_count, check_real
 from centroidal.engine.sampling import sample
 from centroidal.engine.seeding import complete, greedy_plus_plus, random_rows
-from centroidal.engine.solve import Progress, Start, solve
+from centroidal.engine.solve import Progress, Start, restarts, solve
 from centroidal.engine.units import scale_for
 from centroidal.kernels.minibatch import gather_pulls, yield_to_pulls
 from centroidal.kernels.rows import NO_FLOATS
 
 _SURPRISE = 16  # By chance alone, a centre's strain is about the cost of one row.
+_FORGETTING = 0.97
 _STARTING_PASSES = 10
 
 
@@ -62,6 +63,7 @@ class Stream:
         self.centers = np.multiply(centers, self.scale, dtype=np.float64, order="C")
         self.masses = np.zeros(len(centers))
         self.rows, self.cost = 0, 0.0  # Of everything so far
+        self._futile = 0.0  # A strain that was not worth regrouping for, of late
 
     def learn(self, block: Block, weights: np.ndarray | None) -> Move:
         """Move the centres towards a batch of finite rows with positive weights."""
@@ -74,8 +76,11 @@ class Stream:
         bar = self.cost * max(_SURPRISE / max(self.rows - k, 1), 1 / (k * block.d))
         rounding = mass * 2.0**-44 if block.reading.cosine else 0
         lacks_centers = len(self.centers) < k and added > rounding
-        if lacks_centers or (strain > bar and self.batching.reassignment_ratio):
-            added = self._regroup(*before, block, weights, added)
+        self._futile *= _FORGETTING
+        if lacks_centers or (strain > max(bar, self._futile) and self.batching.reassignment_ratio):
+            plain, added = added, self._regroup(*before, block, weights, added)
+            if plain - added < strain / 2:
+                self._futile = 2 * strain
         self.rows, self.cost = self.rows + block.n, self.cost + added
         return Move(cost / mass, saved / (before[1].sum() + mass))
 
@@ -84,6 +89,7 @@ class Stream:
         if (scale := scale_for(self.peak)) != self.scale:
             ratio, self.scale = scale / self.scale, scale
             self.centers, self.cost = self.centers * ratio, self.cost * ratio * ratio
+            self._futile = 0.0
         return block if block.reading.scale == scale else block.rescaled(scale)
 
     def _absorb(self, block: Block, weights: np.ndarray | None) -> tuple[float, ...]:
@@ -159,6 +165,8 @@ def quick_centers(
 ) -> np.ndarray:
     """The centres of a short fit of a few rows."""
     brief = dataclasses.replace(options, max_iter=_STARTING_PASSES, tol=1e-2, effort="fast")
+    if data.n < 4 * options.n_clusters:  # A search would only fit the noise.
+        brief = dataclasses.replace(brief, algorithm="lloyd", n_init=restarts(options))
     stage, _ = solve(data, brief, given, rng, None)
     return stage.centers[stage.ranks.argsort()]
 
@@ -188,7 +196,8 @@ def learn_from_batches(
             progress(f"batch {batch}")
         move = stream.learn(block.subset(data.draw(batching.batch_size, rng)), None)
         smoothed += (move.mean_cost - smoothed) * max(smoothing, 1 / batch)
-        least, stalled = min(least, smoothed), 0 if smoothed < least else stalled + 1
+        if stream.rows >= data.n / 8:  # Until then, the smoothed cost is mostly noise.
+            least, stalled = min(least, smoothed), 0 if smoothed < least else stalled + 1
         at_rest = move.mean_shift * data.d <= options.tol * smoothed
         if at_rest or stalled >= max(patience, 1):
             stop_reason = "centers_unchanged"

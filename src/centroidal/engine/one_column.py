@@ -59,7 +59,7 @@ def _optimal_cuts(values: np.ndarray, weights: np.ndarray, k: int) -> np.ndarray
 def _coarse_cuts(values: np.ndarray, weights: np.ndarray, k: int) -> np.ndarray:
     """Solve a shorter column, made by merging the neighbours that cost least to merge."""
     size = max(k, len(values) // _COARSENING)
-    edges = np.arange(len(values) + 1)
+    values, weights, edges = values.copy(), weights.copy(), np.arange(len(values) + 1)
     while len(values) > size:
         costs = (values[1::2] - values[:-1:2]) ** 2 / (1 / weights[1::2] + 1 / weights[:-1:2])
         count = min(len(values) - size, (len(costs) + 1) // 2)

@@ -110,8 +110,7 @@ def trace_cuts(cuts: np.ndarray, partners: np.ndarray) -> np.ndarray:
 def merge_into_previous(
     values: np.ndarray, weights: np.ndarray, edges: np.ndarray, chosen: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the column with each chosen value merged into the one before it."""
-    values, weights, edges = values.copy(), weights.copy(), edges.copy()
+    """Merge each chosen value into the one before it, in place. Returns the shortened column."""
     last = 0
     for row in range(1, len(values)):
         if chosen[row]:
