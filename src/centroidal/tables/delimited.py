@@ -48,7 +48,9 @@ def read_delimited(
             and all(len(row) == len(layout.headers) for row in rows)
         )
         if regular:
-            _create_view(db, path, separator, len(layout.headers), layout.start, compressed)
+            dialect = f"delim = {literal(separator)}, header = {layout.start > 0}"
+            dialect += f", compression = '{'gzip' if compressed else 'none'}'"
+            _create_view(db, path, len(layout.headers), dialect)
         else:
             load_rows(db, _split(itertools.chain(head, stream), separator), layout, scratch)
     if encoding == "cp1252" and not options.encoding:
@@ -87,24 +89,15 @@ def load_rows(
         layout.notes.append(
             f"Filled out {counted(len(short), 'short row')} with blanks, from line {short[0]}."
         )
-    _create_view(db, copy, ",", width, skip=0, compressed=False)
+    _create_view(db, copy, width, r"delim = ',', header = false, new_line = '\r\n'")
 
 
-def _create_view(
-    db: duckdb.DuckDBPyConnection,
-    path: Path,
-    separator: str,
-    width: int,
-    skip: int,
-    compressed: bool,
-) -> None:
+def _create_view(db: duckdb.DuckDBPyConnection, path: Path, width: int, dialect: str) -> None:
     columns = ", ".join(f"c{index}: 'VARCHAR'" for index in range(width))
     db.sql(
         f"""CREATE VIEW cells AS FROM read_csv({path_sql(path)}, columns = {{{columns}}},
-            auto_detect = false, header = {skip > 0}, delim = {literal(separator)}, quote = '"',
-            escape = '"', compression = '{"gzip" if compressed else "none"}',
-            max_line_size = {_LINE_BYTES}, buffer_size = {_LINE_BYTES},
-            hive_partitioning = false)"""
+            {dialect}, auto_detect = false, quote = '"', escape = '"', hive_partitioning = false,
+            max_line_size = {_LINE_BYTES}, buffer_size = {_LINE_BYTES})"""
     )
 
 

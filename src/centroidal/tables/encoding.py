@@ -64,7 +64,7 @@ def encode(values: Values, recipe: Recipe) -> Encoded:
     kept = memory.empty((values.n_rows,), bool)
     seen = stored = rows_with_gaps = 0
     for block in scaled_blocks(values, recipe):
-        gaps = np.isnan(block).sum(axis=1)
+        gaps = np.isnan(block).sum(axis=1, dtype=np.int32)
         has_value = gaps < block.shape[1]
         rows = block if has_value.all() else block[has_value]
         kept[seen : seen + len(block)] = has_value

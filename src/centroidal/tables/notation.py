@@ -17,8 +17,10 @@ def _pattern(decimal: str) -> str:
     group = f"[{',' if decimal == '.' else '.'}'’{_SPACE}]"
     whole = f"[1-9][0-9]{{0,2}}(?:{group}[0-9]{{2,3}})*{group}[0-9]{{3}}|[0-9]+"
     digits = f"(?:(?:{whole})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?"
-    amount = f"[-+−]?(?:[{_CURRENCY}][{_SPACE}]?[-−]?)?{digits}(?:[{_SPACE}]?[{_CURRENCY}%])?"
-    return rf"\s*(?:{amount}|\({amount}\))\s*"
+    before, after = f"[{_CURRENCY}][{_SPACE}]?", f"(?:[{_SPACE}]?[{_CURRENCY}%])?"
+    size = f"(?:{before})?{digits}{after}"
+    # Accountants write a negative amount in brackets, and some ledgers put the minus last.
+    return rf"\s*(?:[-+−]?{size}|{before}[-−]{digits}|\({size}\)|{size}-)\s*"
 
 
 _NUMBER = {mark: re.compile(_pattern(mark)) for mark in ".,"}
@@ -70,15 +72,14 @@ def number_sql(cell: str, decimal: str, extra_gaps: Sequence[str]) -> str:
         plain = f"try_cast({cell} AS DOUBLE)"
     else:
         plain = f"if(contains({cell}, '.'), NULL, try_cast(replace({cell}, ',', '.') AS DOUBLE))"
-    bare = f"regexp_replace(replace({cell}, '−', '-'), '[^-0-9eE{decimal}]', '', 'g')"
-    # Accountants write a negative amount in brackets.
+    bare = f"trim(regexp_replace({cell}, '[^-0-9eE{decimal}]', '', 'g'), '-')"
     ornate = (
-        f"replace({bare}, ',', '.')::DOUBLE * if(contains({cell}, '('), -1, 1)"
-        f" / if(contains({cell}, '%'), 100, 1)"
+        f"replace({bare}, ',', '.')::DOUBLE / if(contains({cell}, '%'), 100, 1)"
+        f" * if(regexp_matches({cell}, '[(−]|(^|[^eE])-'), -1, 1)"
     )
     value = (
         f"coalesce({plain}, CASE WHEN {gap_sql(cell, ())} THEN NULL"
-        f" WHEN regexp_full_match({cell}, {literal(_pattern(decimal))}) THEN try({ornate})"
+        f" WHEN regexp_full_match({cell}, {literal(_pattern(decimal))}) THEN {ornate}"
         " ELSE 'inf'::DOUBLE END)"
     )
     # The user's own gap words may be numbers, such as -999.

@@ -46,6 +46,10 @@ def _explaining(path: Path) -> Iterator[None]:
         raise ValueError(_wrong_encoding(path, error.encoding)) from None
     except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
         raise ValueError(_explain(path, str(error))) from None
+    except duckdb.IOException as error:
+        raise OSError(str(error).splitlines()[0]) from None
+    except duckdb.OutOfMemoryException:
+        raise MemoryError from None
 
 
 @contextlib.contextmanager
@@ -156,7 +160,10 @@ def _typed(db: duckdb.DuckDBPyConnection, source: str, options: ReadOptions) -> 
 def _json_sql(db: duckdb.DuckDBPyConnection, path: Path) -> str:
     """Read numbers and booleans as such, and all else as written: dates are not reformatted."""
     source = f"{path_sql(path)}, records = true, hive_partitioning = false"
-    found = db.sql(f"FROM read_json({source}, sample_size = -1, map_inference_threshold = -1)")
+    try:
+        found = db.sql(f"FROM read_json({source}, sample_size = -1, map_inference_threshold = -1)")
+    except duckdb.BinderException:
+        raise ValueError(f"{path.name} must hold one JSON object for each row.") from None
     columns = ", ".join(
         f"{literal(name)}: '{kind if kind.id in ('bigint', 'double', 'boolean') else 'VARCHAR'}'"
         for name, kind in zip(found.columns, found.types, strict=True)

@@ -27,9 +27,6 @@ class Feature:
     def tame(self, x: np.ndarray) -> np.ndarray:
         return np.sign(x) * np.log1p(np.abs(x) / self.log_unit) if self.log_unit else x
 
-    def scale(self, x: np.ndarray) -> np.ndarray:
-        return (self.tame(x) - self.offset) / self.divisor
-
     def unscale(self, z: np.ndarray) -> np.ndarray:
         x = z * self.divisor + self.offset
         # What is left where the offset cancels is rounding, not data.
@@ -55,7 +52,11 @@ class Recipe:
         return [feature.name for feature in self.features]
 
     def scale(self, raw: np.ndarray) -> np.ndarray:
-        return np.array([f.scale(x) for f, x in zip(self.features, raw.T, strict=True)]).T
+        """Turn a block of the table's values into rows of the matrix, in place."""
+        for feature, x in zip(self.features, raw.T, strict=True):
+            np.subtract(feature.tame(x), feature.offset, out=x)
+            x /= feature.divisor
+        return raw
 
     def unscale(self, X: np.ndarray) -> np.ndarray:
         """Rows of the matrix, or centres, in the table's own units."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from centroidal.tables.notation import is_gap, is_number
 from centroidal.tables.values import Column, Values
 
 _CODE_VALUES = 10  # Whole numbers with no more values than this are codes.
@@ -90,9 +91,15 @@ def _text_role(values: Values, column: Column) -> LeftOut:
     distinct = _count_distinct(values, column)
     if distinct == 1:
         return LeftOut(column, "constant")
-    written = [cell for cell in column.sample if cell]
-    dates = sum(bool(_DATE.fullmatch(cell)) for cell in written) > len(written) / 2
-    return LeftOut(column, "dates" if dates else "text", _can_describe(distinct, column.filled))
+    written = [cell for cell in column.sample if not is_gap(cell)]
+    words = [cell for cell in written if not is_number(cell)]
+    reason = "text"
+    if sum(bool(_DATE.fullmatch(cell)) for cell in words) > len(written) / 2:
+        reason = "dates"
+    elif words and len(words) < 0.9 * len(written):
+        row = column.sample.index(words[0]) + 1
+        reason = f"more text than numbers; row {row} holds {words[0][:60]!r}"
+    return LeftOut(column, reason, _can_describe(distinct, column.filled))
 
 
 def _count_distinct(values: Values, column: Column) -> int:

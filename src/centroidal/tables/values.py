@@ -217,16 +217,22 @@ def _read_sample(table: Table, numbers: Collection[int], texts: Collection[int])
 
 def _find_decimals(table: Table, columns: list[Column]) -> None:
     """Each column's mark is the user's, or else the one that it or its neighbours prove."""
-    evident = [notation.evident_decimal(column.sample) for column in columns]
+    written = []
+    for column in columns:
+        cells = (row[column.index] for row in table.sheet_rows or ())
+        if any(isinstance(cell, float) for cell in cells):
+            column.decimal = "."  # A workbook's true numbers, as Python spells them.
+        else:
+            written.append(column)
+    evident = [notation.evident_decimal(column.sample) for column in written]
     proven = set(evident) - {None}
     shared = proven.pop() if len(proven) == 1 else None
-    for column, own in zip(columns, evident, strict=True):
-        column.decimal = table.options.decimal or own or shared
-        if table.sheet_rows is not None:
-            column.decimal = own or "."  # A workbook's true numbers arrive with a point.
-        if column.decimal is None:
-            column.decimal = notation.customary_decimal(column.name, column.sample, table.separator)
-    if commas := sum(
-        column.decimal == "," for column in columns if any("," in c for c in column.sample)
-    ):
+    for column, own in zip(written, evident, strict=True):
+        column.decimal = (
+            table.options.decimal
+            or own
+            or shared
+            or notation.customary_decimal(column.name, column.sample, table.separator)
+        )
+    if commas := sum(c.decimal == "," and "," in "".join(c.sample) for c in written):
         table.notes.append(f"Read the comma as the decimal mark in {counted(commas, 'column')}.")
