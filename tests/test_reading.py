@@ -171,7 +171,7 @@ def test_a_column_that_starts_empty_is_typed_by_its_later_cells(tmp_path, monkey
 def label(path, output):
     with open_source(path) as source:
         n = len(source.prepare(Wishes(columns=["spend"])).kept)
-        source.write(output, np.arange(n, dtype=np.int32), np.full(n, 0.5))
+        source.write(output, np.arange(n, dtype=np.int32), lambda: np.full(n, 0.5))
 
 
 _cells = st.text(st.characters(codec="utf-8") | st.sampled_from(",;\"'\r\n\t\\ =#"), max_size=6)
@@ -184,7 +184,7 @@ def test_any_text_comes_back_unchanged(tmp_path_factory, cells):
     table = [["a'\"", "spend", "a'\""], *([a, f"{i * i}.50", b] for i, (a, b) in enumerate(cells))]
     path = write_rows(folder / "in.csv", table)
     with open_source(path, ReadOptions(encoding="utf-8", separator=",", header_row=1)) as source:
-        source.write(folder / "out.csv", np.zeros(len(cells), np.int32), np.zeros(len(cells)))
+        source.write(folder / "out.csv", np.zeros(n := len(cells), np.int32), lambda: np.zeros(n))
     assert [row[:3] for row in read_rows(folder / "out.csv")] == table
 
 
