@@ -151,6 +151,12 @@ def test_a_fault_far_down_a_file_is_named(tmp_path, monkeypatch, ending, message
         read(path)
 
 
+@pytest.mark.parametrize("content", ["0,0\n0,1\n10,10\n10,11\n", "x,y\n1,1\n2,2\n3,3\n6,6\n"])
+def test_a_sum_by_chance_is_not_a_totals_row(tmp_path, content):
+    (path := tmp_path / "t.csv").write_text(content)
+    assert len(read(path)[0]) == 4
+
+
 def test_options_settle_what_is_ambiguous(tmp_path):
     (path := tmp_path / "t.csv").write_text("a;b\n1.234;5\n987;-999\n2.500;9\n")
     X, _ = read(path, decimal=",", missing=("-999",))

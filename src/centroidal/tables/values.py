@@ -12,6 +12,7 @@ from centroidal.tables.table import Table, counted
 _SAMPLE_CELLS = 50_000  # Enough of the first rows to tell numbers from text.
 _BLOCK_CELLS = 1 << 21
 _FOOT_ROWS = 5
+_SUM_TERMS = 8
 _SUMMARY_WORD = re.compile(r"(grand |sub-?)?totals?|sum(me)?|gesamt|average|mean|median", re.I)
 
 
@@ -26,6 +27,7 @@ class Column:
     has_text: bool = True
     filled: int = 0  # Cells that are not gaps.
     strays: int = 0  # Those among them that are not finite numbers.
+    nonzero: int = 0
     low: float = 0.0
     high: float = 0.0
     total: float = 0.0
@@ -39,6 +41,7 @@ class Column:
             self.strays, self.filled, x = self.strays + strays, self.filled + strays, x[finite]
         if len(x):
             self.filled += len(x)
+            self.nonzero += int(np.count_nonzero(x))
             self.low, self.high = min(self.low, float(x.min())), max(self.high, float(x.max()))
             self.total += float(x.sum())
             self.whole = self.whole and bool((x == np.floor(x)).all())
@@ -131,7 +134,7 @@ class Values:
 
     def _measure(self) -> None:
         for column in self.columns:
-            column.filled = column.strays = 0
+            column.filled = column.strays = column.nonzero = 0
             column.low, column.high, column.total, column.whole = np.inf, -np.inf, 0.0, True
         numbers = [c.number if c.decimal else f"length({c.text})" for c in self.columns]
         for block in self.blocks(numbers):
@@ -174,10 +177,11 @@ class Values:
 
     def _is_sum(self, row: np.ndarray, numeric: list[Column]) -> bool:
         """Whether most of a row's numbers are the sums of all the others in their columns."""
-        telling = np.isfinite(row) & (row != 0)
-        matches = np.isclose(2 * row, [c.total for c in numeric], rtol=1e-4, atol=0)[telling]
-        needed = 1 if self.n_rows > 20 else 2  # Among few rows, one match can be chance.
-        return matches.sum() >= max(needed, len(matches) / 2)
+        matches = np.isclose(2 * row, [c.total for c in numeric], rtol=1e-4, atol=0)
+        # A few terms add up by chance, as 1, 2 and 3 do to 6.
+        matches &= np.array([c.nonzero for c in numeric]) > _SUM_TERMS
+        written = np.isfinite(row) & (row != 0)
+        return bool(written.any() and matches[written].mean() >= 0.5)
 
     def _is_called_total(self, position: int, row: np.ndarray) -> bool:
         """Whether a row opens with a word such as Total, which no other row has in that place."""
