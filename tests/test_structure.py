@@ -18,11 +18,12 @@ LAYERS = [
     "selection",
     "metrics",
     "spread",
+    "streaming",
     "fitting",
     "model",
-    "checks",
     "engine",
     "executors",
+    "checks",
     "blocks",
     "kernels files",
 ]

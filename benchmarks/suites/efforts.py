@@ -9,7 +9,7 @@ from benchmarks.workloads import LARGE, blobs
 TITLE = "Default fits on large data"
 METHOD = """
 Each library with nothing set but the seed, and a label for every row. Times and SSE are means over
-three seeds, except that a fit of over 20 s is made with one. SSE is given against scikit-learn's
+three seeds, except that a fit of over 8 s is made with one. SSE is given against scikit-learn's
 best of ten starts, or against faiss's where that is not run.
 """
 CODEBOOK = "1M × 128 codebook, k = 16,384"
@@ -30,7 +30,7 @@ def fit(workload, library):
             lambda seed=seed: peers.default(library, X, k, seed), budget=1, most=3
         )
         runs.append(timing._replace(sse=sse(X, *result)))
-        if timing.seconds > 20:
+        if timing.seconds > 8:
             break
     return timing._make(np.mean(runs, axis=0).tolist())
 
