@@ -1,7 +1,15 @@
 """The `centroidal` command. Heavy libraries are imported only once a subcommand runs."""
 
+import gc
+
 from centroidal.cli.commands import app
 
 
 def main() -> None:
-    app(prog_name="centroidal")
+    # Imports make many objects and little garbage. Searching them for cycles, as they arrive and
+    # again on the way out, is much of a short run.
+    gc.set_threshold(200_000)
+    try:
+        app(prog_name="centroidal")
+    finally:
+        gc.freeze()

@@ -80,6 +80,10 @@ def session(memory: str | None = None) -> Iterator[Terminal]:
 
             cleanup.enter_context(arguments.memory(memory))
             yield terminal
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None  # That is how DuckDB reports Ctrl-C.
+        raise
     except BrokenPipeError:
         raise  # The reader has left, as `head` does; Typer ends quietly.
     except (ValueError, OSError, EOFError, MemoryError) as error:
