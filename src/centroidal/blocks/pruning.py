@@ -47,7 +47,9 @@ class PrunedAssigner:
             self._remember(self.screen, labels, k)
             drifts[:k] = FORGET
         elif len(self.memory.slack):
-            measure_drifts(self.centers, centers, self.screen.zoom, drifts)
+            block.run(
+                k, centers.size / 2, measure_drifts, self.centers, centers, self.screen.zoom, drifts
+            )
             if ranks is not self.ranks and not np.array_equal(ranks, self.ranks):
                 drifts += 2.0**-100  # Ties must be settled anew.
         self._scan(self.screen, centers, ranks, drifts, labels, block.n)
@@ -76,7 +78,8 @@ class PrunedAssigner:
         """Start the bounds afresh, and the tiles too unless they are sorted already."""
         if not len(self.memory.order):
             self.memory = _NO_MEMORY
-            if k > _FEW_CENTERS:
+            # Gathering sorted rows for each scan pays only if it spares many products.
+            if k > _FEW_CENTERS and (self._has_room(screen) or k * screen.depth > 512):
                 self.memory = self._sorted(labels)
             self.memory = self.memory._replace(tiles=self._tiles(screen))
         if len(self.memory.order):
@@ -97,10 +100,13 @@ class PrunedAssigner:
         block.run(-(-block.n // window), 3 * block.n, sort_by_label, labels, k, window, order, held)
         return Memory(order, NO_TABLE, held, allocate(held.shape, np.float32), NO_TABLE, 1)
 
+    def _has_room(self, screen: Screen) -> bool:
+        return (4 * screen.depth - _ALLOWANCE) * self.block.n <= self.block.spare
+
     def _tiles(self, screen: Screen) -> np.ndarray:
         """The encoded rows, if there is room. Otherwise each scan encodes those that it needs."""
         block = self.block
-        if 4 * screen.depth * block.n > block.spare + _ALLOWANCE * block.n:
+        if not self._has_room(screen):
             return NO_TABLE
         tiles = block.reading.allocate(screening.tiles_shape(screen, block.n), np.float32)
         work = block.n * block.row_work

@@ -52,7 +52,13 @@ def tiles_shape(screen: Screen, n: int) -> tuple[int, int]:
 
 def encode_centers(block: Block, screen: Screen, centers: np.ndarray) -> np.ndarray:
     tiles = aligned_empty(tiles_shape(screen, len(centers)), np.float32)
-    block.run(len(tiles), centers.size / 2, encode_rows, rows_of(centers), NO_ORDER, screen, tiles)
     codes = np.empty((len(centers), screen.depth + CENTER_FIELDS), np.float32)
-    unpack_centers(screen, tiles, tiles.view(np.int32), codes, codes.view(np.int32))
+
+    def encode(start: int, stop: int) -> None:
+        encode_rows(rows_of(centers), NO_ORDER, screen, tiles, start, stop)
+        unpack_centers(
+            screen, tiles, tiles.view(np.int32), codes, codes.view(np.int32), start, stop
+        )
+
+    block.run(len(tiles), centers.size, encode)
     return codes

@@ -62,9 +62,10 @@ def merge(data: Dataset, centers: np.ndarray, masses: np.ndarray, k: int) -> np.
         partners, rises = _cheapest_partners(centers, masses, data.reading.n_threads)
         joined: set[int] = set()
         gone: list[int] = []
-        order = rises.argsort(kind="stable")[: 3 * (len(centers) - k)]
+        # Looking further down the list would join far clusters before a near one joins twice.
+        order = rises.argsort(kind="stable")[: len(centers) - k]
         for one, other in zip(order.tolist(), partners[order].tolist(), strict=True):
-            if len(centers) - len(gone) > k and joined.isdisjoint((one, other)):
+            if joined.isdisjoint((one, other)):
                 masses[other] += masses[one]
                 centers[other] += (centers[one] - centers[other]) * (masses[one] / masses[other])
                 joined |= {one, other}

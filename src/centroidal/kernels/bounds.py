@@ -77,9 +77,11 @@ def keep(
 
 
 @kernel
-def measure_drifts(old: np.ndarray, new: np.ndarray, zoom: float, drifts: np.ndarray) -> None:
+def measure_drifts(
+    old: np.ndarray, new: np.ndarray, zoom: float, drifts: np.ndarray, start: int, stop: int
+) -> None:
     """How far each centre went, rounded up: above zero for any move at all."""
-    for j in range(len(new)):
+    for j in range(start, stop):
         squares, moved = v.splat(0.0, LANES), 0
         for column in range(0, new.shape[1], LANES):
             step = fetch_center(new, j, column) - fetch_center(old, j, column)

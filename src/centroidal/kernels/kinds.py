@@ -7,7 +7,7 @@ from numba.extending import overload
 
 from centroidal.kernels import sparse
 from centroidal.kernels import vector as v
-from centroidal.kernels.jit import INLINE, Compiled
+from centroidal.kernels.jit import INLINE, ZERO, Compiled
 from centroidal.kernels.rows import Rows, distance, factor, fetch, fetch_center, prefetch_row
 from centroidal.kernels.sums import Grid, deposit, deposit_weighted
 from centroidal.kernels.vector import LANES
@@ -46,6 +46,9 @@ def _sparse_read_ahead(rows: Any, i: int) -> None:
 def _dense_book(
     rows: Any, i: int, weight: float, grid: Grid, accounts: Any, old: int, new: int
 ) -> None:
+    if rows.width <= LANES // 2 and not rows.gaps:
+        deposit_weighted(grid, accounts, old, new, ZERO, v.lower_half(fetch(rows, i, ZERO)), weight)
+        return
     for column in range(0, rows.width, LANES):
         values = fetch(rows, i, column)
         if rows.gaps:

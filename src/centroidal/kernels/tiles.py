@@ -125,14 +125,20 @@ def encode_rows(
 
 @kernel
 def unpack_centers(
-    screen: Screen, tiles: np.ndarray, source: np.ndarray, codes: np.ndarray, words: np.ndarray
+    screen: Screen,
+    tiles: np.ndarray,
+    source: np.ndarray,
+    codes: np.ndarray,
+    words: np.ndarray,
+    start: int,
+    stop: int,
 ) -> None:
     """Rewrite tiles of centres with one centre to a line of `codes`, ready to be multiplied.
 
     `source` and `words` are those two arrays as int32.
     """
     depth = screen.depth
-    for j in range(len(codes)):
+    for j in range(start * TILE, min(stop * TILE, len(codes))):
         t, lane = j // TILE, j % TILE
         square = tiles[t, (depth + SQUARE) * TILE + lane]
         codes[j, depth + LOW] = square * (1 - screen.rounding)

@@ -166,6 +166,12 @@ def ramp(_: Any, first: Any) -> Any:
 
 
 @intrinsic
+def lower_half(_: Any, vector: Any) -> Any:
+    half = Vector(vector.dtype, vector.lanes // 2)
+    return half(vector), _lowering(lambda e: e.pick(e.values[0], range(half.lanes)))
+
+
+@intrinsic
 def lanes(_: Any, vector: Any) -> Any:
     return types.intp(vector), _lowering(lambda e: e.context.get_constant(types.intp, vector.lanes))
 
