@@ -1,12 +1,13 @@
 """A real scheduler with two worker processes, on loopback; and the command on large inputs."""
 
 import errno
-import json
 import os
+import signal
 import socket
 import subprocess
 import sys
 
+import command
 import dask
 import dask.array as da
 import dask.dataframe as dd
@@ -15,10 +16,8 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from test_executors import assert_same, blobs, frame, uneven, unknown
-from typer.testing import CliRunner
 
 from centroidal import KMeans, load
-from centroidal.cli.commands import app
 from centroidal.engine.options import Options
 from centroidal.fitting import fit
 
@@ -97,16 +96,6 @@ def test_a_file_that_a_worker_cannot_read_is_named(client, tmp_path):
         KMeans(3).fit(rows)
 
 
-def command(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-
-
-def fitted(*arguments):
-    result = command("fit", *arguments, "--json")
-    assert result.exit_code == 0, result.stderr
-    return json.loads(result.stdout)
-
-
 @pytest.fixture
 def work(tmp_path, monkeypatch):
     """One table as a file, an array and two folders, and an empty folder for the results."""
@@ -133,25 +122,27 @@ def test_the_command_labels_alike_wherever_it_runs(work, cluster, source, where)
         "cluster": ["--scheduler", cluster.scheduler_address, "--memory", "100KB"],
     }[where]
     whole = source if source == "rows.npy" else "whole.parquet"
-    expected = fitted(whole, "-k", 4, "-o", "expected.parquet")
+    expected = command.fit_json(whole, "-k", 4, "-o", "expected.parquet")
     with dask.config.set({"array.chunk-size": "50KB"}):
-        found = fitted(source, "-k", 4, "-o", "found.parquet", "--model", "m.npz", *options)
+        found = command.fit_json(
+            source, "-k", 4, "-o", "found.parquet", "--model", "m.npz", *options
+        )
     assert found["sizes"] == expected["sizes"]
     np.testing.assert_allclose(found["centers"], expected["centers"], rtol=1e-12)
     labelled = pd.read_parquet("expected.parquet")
     added = ["cluster", "distance"]
     pd.testing.assert_frame_equal(pd.read_parquet("found.parquet")[added], labelled[added])
-    assert command("predict", "m.npz", source, "-o", "new.npy", "--memory", "100KB").exit_code == 0
+    command.run("predict", "m.npz", source, "-o", "new.npy", "--memory", "100KB")
     np.testing.assert_array_equal(np.load("new.npy"), labelled["cluster"].fillna(-1))
 
 
 def test_the_command_chooses_k_and_reports_from_a_cluster(work, cluster):
     options = "--scheduler", cluster.scheduler_address, "--memory", "100KB", "--k-max", 6
-    assert fitted("parquet", *options, "--report", "out/report.html")["k"] == 4
+    assert command.fit_json("parquet", *options, "--report", "out/report.html")["k"] == 4
 
 
 def test_the_commands_model_reads_a_dask_frame_lazily(work):
-    fitted("parquet", "-k", 4, "--model", "model.npz", "-o", "labels.npy")
+    command.fit_json("parquet", "-k", 4, "--model", "model.npz", "-o", "labels.npy")
     model, rows = load("model.npz"), dd.read_parquet("parquet")
     np.testing.assert_array_equal(model.predict(rows).compute(), np.load("labels.npy"))
     np.testing.assert_allclose(model.transform(rows).compute(), model.transform(rows.compute()))
@@ -160,15 +151,14 @@ def test_the_commands_model_reads_a_dask_frame_lazily(work):
 def test_whole_numbers_in_the_first_file_do_not_round_the_rest(work):
     pd.DataFrame({"a": [1, 2]}).to_parquet("out/1.parquet")
     pd.DataFrame({"a": [10.25, 10.5]}).to_parquet("out/2.parquet")
-    found = fitted("out", "-k", 2, "--columns", "a")
+    found = command.fit_json("out", "-k", 2, "--columns", "a")
     assert sorted(found["centers"]) == [[pytest.approx(1.5)], [pytest.approx(10.375)]]
 
 
 def refusal(work, source, *options, output="out/labels.npy"):
-    result = command("fit", source, "-k", 4, "-o", output, *options)
-    assert (result.exit_code, result.stdout) == (1, "")
+    message = command.refusal("fit", source, "-k", 4, "-o", output, *options)
     assert not list((work / "out").iterdir())
-    return result.stderr.splitlines()[-1]
+    return message
 
 
 def test_a_nan_in_an_array_stops_the_command(work, cluster):
@@ -234,3 +224,15 @@ def test_an_output_that_outgrows_the_disk_leaves_the_old_one(work, name):
     assert result.stderr.splitlines()[-1].startswith("Error: ")
     assert "File too large" in result.stderr
     assert [path.read_text() for path in (work / "out").iterdir()] == ["old"]
+
+
+def test_a_terminated_command_removes_its_temporary_files(tmp_path):
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "TMPDIR": str(tmp_path)}
+    arguments = [sys.executable, "-m", "centroidal", "fit", "-"]
+    with subprocess.Popen(arguments, stdin=subprocess.PIPE, env=env) as process:
+        process.stdin.write(b"1,2\n" * 2**18)  # More than a pipe holds, so it is being read.
+        process.stdin.flush()
+        assert list(tmp_path.iterdir())
+        process.terminate()
+    assert process.returncode == 128 + signal.SIGTERM
+    assert not list(tmp_path.iterdir())

@@ -59,7 +59,7 @@ def row_bytes(matrix: Any) -> int:
 
 def slabs(n: int, bytes_each: int = 64) -> Iterator[slice]:
     """Cut `n` rows into runs that are small beside the budget, releasing pages after each."""
-    step = max(min(_SLAB_BYTES, budget() // 8) // bytes_each, 256)
+    step = max(min(_SLAB_BYTES, budget() // 8) // bytes_each, 64)
     for start in range(0, n, step):
         yield slice(start, min(start + step, n))
         release()
@@ -143,6 +143,14 @@ def empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     """As `np.empty`, but in a temporary file if it would take much of the budget."""
     is_small = math.prod(shape) * np.dtype(dtype).itemsize <= budget() // 16
     return np.empty(shape, dtype) if is_small else Spill()(shape, dtype)
+
+
+def take(array: Any, rows: np.ndarray) -> Any:
+    """`array[rows]`. Reading one row from a file may map megabytes around it."""
+    if mapped_root(array) is None:
+        return array[rows]
+    track(array)
+    return np.concatenate([array[rows[few]] for few in slabs(len(rows), 2**21)])
 
 
 def bincount(labels: np.ndarray, k: int, weights: np.ndarray | None = None) -> np.ndarray:

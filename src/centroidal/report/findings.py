@@ -81,9 +81,9 @@ class Findings:
     @cached_property
     def _sample(self) -> Any:
         """Those rows as the metric sees them, with gaps filled from the row's own centre."""
-        sample = self.rows.X[self.sampled].astype(np.float64)
+        sample = memory.take(self.rows.X, self.sampled).astype(np.float64)
         if self.rows.rows_with_gaps:
-            own = self.fit.model.centers[self.fit.labels[self.sampled]]
+            own = self.fit.model.centers[memory.take(self.fit.labels, self.sampled)]
             sample = np.where(np.isnan(sample), own, sample)
         if self.fit.model.metric == "cosine":
             sample = sample / abs(sample).max()
@@ -141,7 +141,7 @@ class Findings:
     @cached_property
     def silhouettes(self) -> np.ndarray | None:
         """Those of the sampled rows, or None where there are too few rows to a cluster."""
-        labels = self.fit.labels[self.sampled]
+        labels = memory.take(self.fit.labels, self.sampled)
         present = len(np.unique(labels))
         whole = len(labels) == len(self.fit.labels)
         if not 1 < present < len(labels) / (1 if whole else 10):
