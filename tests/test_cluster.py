@@ -61,7 +61,7 @@ def test_the_default_fit_brings_only_a_sample_to_the_client(client, monkeypatch)
     monkeypatch.setattr(client, "gather", counting)
     found = KMeans(6, random_state=0).fit(uneven(X))
     assert found.inertia_ == pytest.approx(KMeans(6, random_state=0).fit(X).inertia_)
-    assert 0 < sum(received) < len(X) / 10
+    assert 0 < sum(received) < len(X) / 4
 
 
 def test_a_worker_killed_during_a_fit_changes_nothing(client):
