@@ -46,10 +46,6 @@ def _explaining(path: Path) -> Iterator[None]:
         raise ValueError(_wrong_encoding(path, error.encoding)) from None
     except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
         raise ValueError(_explain(path, str(error))) from None
-    except duckdb.IOException as error:
-        raise OSError(str(error).splitlines()[0]) from None
-    except duckdb.OutOfMemoryException:
-        raise MemoryError from None
 
 
 @contextlib.contextmanager
