@@ -21,7 +21,7 @@ def calls(workload, library):
         index = faiss.IndexFlatL2(X.shape[1])
         index.add(centers)
         return [timed(lambda: index.search(np.asarray(X, np.float32), 1), 1)[0].seconds]
-    model = peers.estimator(library)(k, init=centers, max_iter=1).fit(centers)
+    model = peers.estimator(library)(k, init=centers, max_iter=1).fit(centers.repeat(2, axis=0))
     work = [lambda: model.predict(X), lambda: model.predict(X[:1]), lambda: model.transform(X)]
     return [timed(call, 1.5)[0].seconds for call in work[: 1 if library == "intelex" else 3]]
 

@@ -122,8 +122,7 @@ class Problem:
 
     def labels(self, stage: Stage) -> np.ndarray:
         """The label of every row at an assignment, numbered by rank."""
-        (labels,) = self.data.shards.map(Shard.labels, stage.centers, stage.ranks)
-        labels = stage.ranks.astype(np.int32)[labels]
+        (labels,) = self.data.shards.map(Shard.ranked_labels, stage.centers, stage.ranks)
         if self.weighed is None:
             return labels
         everyone = self._predict(stage, self.block.matrix)

@@ -57,7 +57,7 @@ def _sparse_block(matrix: Any, reading: Reading) -> Block:
 
 
 def stack(blocks: Sequence[Block]) -> Block:
-    """Join blocks of one kind into one."""
+    """Join dense blocks into one. Sparse rows are always one block."""
     if len(blocks) == 1:
         return blocks[0]
     return as_block(np.concatenate([block.matrix for block in blocks]), blocks[0].reading)

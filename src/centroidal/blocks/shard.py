@@ -6,7 +6,7 @@ import numpy as np
 
 from centroidal.blocks import threads
 from centroidal.blocks.block import Block, aligned_empty
-from centroidal.kernels.ledger import Ledger, add_by_label, transfer
+from centroidal.kernels.ledger import Ledger, renumber, sum_by_label, transfer
 from centroidal.kernels.rows import NO_FLOATS
 from centroidal.kernels.sums import HEADER, Grid
 
@@ -43,6 +43,11 @@ class Shard:
             self.assigner.assign(centers, ranks, self._labels)
             self._centers, self._ranks = centers, ranks
         return self._labels
+
+    def ranked_labels(self, centers: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+        """The rank of each row's nearest centre, in a new array."""
+        renumber(self.labels(centers, ranks), ranks, ranked := np.empty(self.block.n, np.int32))
+        return ranked
 
     def tally(self, centers: np.ndarray, ranks: np.ndarray, track_costs: bool) -> Tally:
         block, k = self.block, len(centers)
@@ -83,16 +88,12 @@ class Shard:
 
     def masses(self, centers: np.ndarray, ranks: np.ndarray) -> np.ndarray:
         """Each cluster's sum of weights."""
-        add_by_label(
-            self.labels(centers, ranks), NO_FLOATS, self.weights, masses := np.zeros(len(centers))
-        )
-        return masses
+        return sum_by_label(self.labels(centers, ranks), len(centers), NO_FLOATS, self.weights)
 
     def costs(self, centers: np.ndarray, ranks: np.ndarray) -> np.ndarray:
         """Each cluster's weighted sum of squared distances."""
-        distances, costs = self.distances(centers, ranks), np.zeros(len(centers))
-        add_by_label(self._labels, distances, self.weights, costs)
-        return costs
+        distances = self.distances(centers, ranks)
+        return sum_by_label(self._labels, len(centers), distances, self.weights)
 
     def subset(self, indices: np.ndarray) -> Block:
         return self.block.subset(indices)

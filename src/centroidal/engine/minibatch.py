@@ -125,7 +125,7 @@ class Stream:
         data = Dataset.of(pool, weights)
         seeds = greedy_plus_plus(few, min(k, few.n), self.rng) / few.reading.scale
         start = np.vstack([centers[held] / self.scale, seeds]) * data.reading.scale
-        while len(start) > k:  # A part at a time, so that only cheap pairs are merged.
+        while len(start) > k:  # A part at a time, so that the centres settle in between.
             stage = converge(data, start, Options(max_iter=1, tol=0, empty="drop"), self.rng)
             fewer = k + max(len(stage.centers) - k, 0) * 2 // 3
             start = merge(data, stage.centers, data.masses(stage.centers, stage.ranks), fewer)

@@ -46,11 +46,9 @@ def search(
     def fit(few: Dataset) -> np.ndarray:
         if start is None and k > _MOST_UNDIVIDED:
             centers = _divide_and_search(few, k, plan, rng)
-            return (
-                breathe(few, centers, plan.breaths // 5, plan.passes, rng)
-                if plan.finishes
-                else centers
-            )
+            if plan.finishes:
+                return breathe(few, centers, plan.breaths // 5, plan.passes, rng)
+            return centers
         centers = _improve(few, _seeds(few, k, rng) if start is None else start, plan, rng)
         return centers if few is data else _heaviest_first(centers, _masses(few, centers))
 
@@ -113,21 +111,17 @@ def _improve(
 def _divide_and_search(data: Dataset, k: int, plan: Plan, rng: np.random.Generator) -> np.ndarray:
     """Search each of about √k groups by itself, which takes √k times fewer distances."""
     assert data.whole
-    groups = converge(
-        data, _seeds(data, math.isqrt(k), rng), Options(max_iter=plan.passes, tol=0), rng
-    )
-    labels = data.whole.labels(groups.centers, groups.ranks)
+    seeds = _seeds(data, math.isqrt(k), rng)
+    _, _, groups, ranks, _ = converge(data, seeds, Options(max_iter=plan.passes, tol=0), rng)
+    labels = data.whole.labels(groups, ranks)
     sizes = np.bincount(labels)
-    claims = np.sqrt(data.masses(groups.centers, groups.ranks)) * np.sqrt(
-        data.costs(groups.centers, groups.ranks)
-    )
+    claims = np.sqrt(data.masses(groups, ranks)) * np.sqrt(data.costs(groups, ranks))
     ends = np.round(np.cumsum(claims) * ((k - len(sizes)) / (claims.sum() or 1)))
     quotas = np.minimum(1 + np.diff(ends, prepend=0).astype(int), sizes)
+    members = np.split(labels.argsort(kind="stable"), sizes.cumsum()[:-1])
     found, masses = [], []
-    for rows, quota in zip(
-        np.split(labels.argsort(kind="stable"), sizes.cumsum()[:-1]), quotas, strict=True
-    ):
+    for rows, quota in zip(members, quotas.tolist(), strict=True):
         group = data.subset(rows, None if data.weights is None else data.weights[rows])
-        found.append(breathe(group, _seeds(group, int(quota), rng), plan.breaths, plan.passes, rng))
+        found.append(breathe(group, _seeds(group, quota, rng), plan.breaths, plan.passes, rng))
         masses.append(_masses(group, found[-1]))
     return seeding.complete(data, _heaviest_first(np.concatenate(found), np.concatenate(masses)), k)

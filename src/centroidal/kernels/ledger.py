@@ -77,10 +77,22 @@ def own_distances(
 
 
 @kernel
-def add_by_label(
-    labels: np.ndarray, values: np.ndarray, weights: np.ndarray, out: np.ndarray
-) -> None:
+def sum_by_label(labels: np.ndarray, k: int, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Add up weighted values for each label. An empty array stands for ones."""
+    sums, totals = np.empty((k, 4)), np.empty(k)  # Four each, so an addition need not wait.
+    for j in range(k):
+        v.store(sums, 4 * j, v.splat(0.0, 4))
     for i in range(np.uint64(len(labels))):
         value = values[i] if len(values) else 1.0
-        out[np.uint32(labels[i])] += value * weights[i] if len(weights) else value
+        sums[np.uint32(labels[i]), i & np.uint64(3)] += (
+            value * weights[i] if len(weights) else value
+        )
+    for j in range(k):
+        totals[j] = v.total(v.load(sums, 4 * j, 4))
+    return totals
+
+
+@kernel
+def renumber(labels: np.ndarray, ranks: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(labels)):
+        out[i] = ranks[np.uint32(labels[i])]

@@ -190,7 +190,7 @@ class Findings:
         if self.choice:
             found += self._doubts_about_k(self.choice)
         if self.fit.stop_reason == "max_iter":
-            found.append("The fit reached its limit of passes before it settled: raise --max-iter.")
+            found.append("The fit was stopped before it settled: raise --max-iter or --effort.")
         return found
 
     def treatments(self) -> dict[str, list[str]]:
