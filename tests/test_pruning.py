@@ -26,7 +26,7 @@ def counts_per_row(X, spare=None):
     return np.subtract(counts[-2], counts[-3]) / N
 
 
-@pytest.mark.parametrize("d", [2, 8, 48])
+@pytest.mark.parametrize("d", [2, 12, 48])
 @pytest.mark.parametrize("spare", [None, 0])
 def test_bounds_skip_most_centres(d, spare):
     screened, rechecks = counts_per_row(oracle.blobs(N, d, K, spread=0.5), spare)
