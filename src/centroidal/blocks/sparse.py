@@ -13,6 +13,11 @@ from centroidal.kernels.target import TILE
 from centroidal.kernels.vector import LANES
 
 
+def lanes_for(k: int) -> int:
+    """The width of a table that has a lane for each of k centres."""
+    return round_up(k, LANES if k <= 2 * LANES else TILE)
+
+
 class SparseBlock(Block):
     """Takes a CSR matrix in canonical form. It is its own assigner, and remembers nothing."""
 
@@ -24,6 +29,7 @@ class SparseBlock(Block):
         self.rows = kernels.SparseRows(arrays[0], arrays[1], arrays[2], reading.scale, NO_FLOATS)
         self.row_work = 10 + 3 * matrix.nnz / max(self.n, 1)
         self._prepared: kernels.SparseCenters | None = None
+        self._table = NO_FLOATS
         if reading.cosine:
             self._scale_to_unit_length(kernels.sparse_inverse_lengths)
 
@@ -48,16 +54,18 @@ class SparseBlock(Block):
         return self._prepared
 
     @functools.cached_property
-    def _squares(self) -> np.ndarray:
+    def squares(self) -> np.ndarray:
         self.over_rows(kernels.row_squares, squares := np.empty(self.n))
         return squares
 
     def _by_column(self, centers: np.ndarray, zoom: float, dtype: Any) -> np.ndarray:
-        padded = LANES if len(centers) <= LANES else round_up(len(centers), TILE)
-        by_column = aligned_empty((self.d, padded), dtype)
-        by_column[:, len(centers) :] = 0
-        self.run(self.d, centers.size, kernels.transpose_centers, centers, zoom, by_column)
-        return by_column
+        shape = self.d, lanes_for(len(centers))
+        if (self._table.shape, self._table.dtype) != (shape, dtype):
+            self._table = aligned_empty(
+                shape, dtype
+            )  # Fresh pages would cost more than filling it.
+        self.run(self.d, centers.size, kernels.transpose_centers, centers, zoom, self._table)
+        return self._table
 
     def assigner(self) -> Assigner:
         return self
@@ -70,7 +78,7 @@ class SparseBlock(Block):
         visits = by_column.shape[1] / TILE
         self.over_rows(
             kernels.scan_sparse,
-            self._squares,
+            self.squares,
             prepared,
             ranks,
             zoom,
@@ -93,7 +101,7 @@ class SparseBlock(Block):
         visits = 2 * by_column.shape[1] / TILE
         self.over_rows(
             kernels.pairwise_sparse,
-            self._squares,
+            self.squares,
             self.prepare(centers),
             by_column,
             out,

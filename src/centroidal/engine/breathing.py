@@ -3,6 +3,8 @@
 A breath adds centres to the costliest clusters, settles, merges the cheapest pairs, and settles.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from centroidal.blocks.block import Reading
@@ -59,29 +61,31 @@ def merge(data: Dataset, centers: np.ndarray, masses: np.ndarray, k: int) -> np.
     """Join the pairs of clusters whose union costs least, by Ward's formula, until k are left."""
     centers, masses = centers.copy(), masses.copy()
     while len(centers) > k:
-        partners, rises = _cheapest_partners(centers, masses, data.reading.n_threads)
-        joined: set[int] = set()
-        gone: list[int] = []
-        # Looking further down the list would join far clusters before a near one joins twice.
-        order = rises.argsort(kind="stable")[: len(centers) - k]
-        for one, other in zip(order.tolist(), partners[order].tolist(), strict=True):
-            if joined.isdisjoint((one, other)):
-                masses[other] += masses[one]
-                centers[other] += (centers[one] - centers[other]) * (masses[one] / masses[other])
-                joined |= {one, other}
-                gone.append(one)
+        block = as_block(centers, Reading(n_threads=data.reading.n_threads))
+        gone, kept = cheapest_pairs(block.distances_from, masses, len(centers) - k)
+        masses[kept] += masses[gone]
+        centers[kept] += (centers[gone] - centers[kept]) * (masses[gone] / masses[kept])[:, None]
         centers, masses = np.delete(centers, gone, axis=0), np.delete(masses, gone)
     return data.rounded(centers)
 
 
-def _cheapest_partners(
-    centers: np.ndarray, masses: np.ndarray, n_threads: int | None
-) -> tuple[np.ndarray, np.ndarray]:
-    k, block = len(centers), as_block(centers, Reading(n_threads=n_threads))
+def cheapest_pairs(
+    distances_from: Callable[[np.ndarray], np.ndarray], masses: np.ndarray, most: int
+) -> np.ndarray:
+    """Up to `most` pairs of clusters to join, as two lines, with no cluster in two pairs."""
+    k = len(masses)
     partners, rises = np.empty(k, np.int64), np.empty(k)
     for some in np.array_split(np.arange(k), 1 + k * k // 2**18):
-        table = block.distances_from(some)
+        table = distances_from(some)
         table /= np.add.outer(1 / masses[some], 1 / masses)
         table[np.arange(len(some)), some] = np.inf
         partners[some], rises[some] = table.argmin(axis=1), table.min(axis=1)
-    return partners, rises
+    joined: set[int] = set()
+    pairs = []
+    # Looking further down the list would join far clusters before a near one joins twice.
+    order = rises.argsort(kind="stable")[:most]
+    for pair in zip(order.tolist(), partners[order].tolist(), strict=True):
+        if joined.isdisjoint(pair):
+            joined.update(pair)
+            pairs.append(pair)
+    return np.array(pairs).T

@@ -35,7 +35,7 @@ class Limits(NamedTuple):
 
 def check_limits(data: Dataset, options: Options) -> Limits | None:
     """The limits that `options` set, if any. Raises `ValueError` if they cannot be met."""
-    if options.min_size is None and options.max_size is None:
+    if not options.is_limited:
         return None
     if options.empty == "drop":
         raise ValueError("empty='drop' cannot be used with min_size or max_size")

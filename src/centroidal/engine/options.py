@@ -53,7 +53,12 @@ class Options:
     @property
     def keeps_order(self) -> bool:
         """Whether the user has numbered the clusters, by their starts or by their sizes."""
-        return self.start_is_given or bool(np.ndim(self.min_size) or np.ndim(self.max_size))
+        limits = self.min_size, self.max_size
+        return self.start_is_given or (self.is_limited and any(map(np.ndim, limits)))
+
+    @property
+    def is_limited(self) -> bool:
+        return self.min_size is not None or self.max_size is not None
 
     @property
     def searches(self) -> bool:

@@ -11,6 +11,7 @@ from centroidal.engine.breathing import breathe
 from centroidal.engine.dataset import Dataset
 from centroidal.engine.lloyd import converge, in_order
 from centroidal.engine.options import Options
+from centroidal.engine.partition import is_diffuse, partition_search
 from centroidal.engine.sampling import fit_on_sample, is_small, summary
 from centroidal.engine.swaps import swap_search
 from centroidal.executors.memory import budget
@@ -86,6 +87,8 @@ def _sample_size(data: Dataset, k: int, plan: Plan) -> int:
     shard = data.whole
     if shard is None:  # All the rows may not fit in memory, but the sample must.
         return min(size, max(budget() // (16 * data.d + 128), 16 * k))
+    if not isinstance(shard.block, DenseBlock):
+        return 4 * size  # A sparse row says little about its centre.
     if not shard.block.spare and size * data.d > 4 * data.n:
         return data.n  # The rows are a copy already, which leaves no room for another.
     return size
@@ -96,6 +99,8 @@ def _improve(
 ) -> np.ndarray:
     assert data.whole
     k, dense = len(centers), isinstance(data.whole.block, DenseBlock)
+    if is_diffuse(data, centers):
+        return partition_search(data, centers, max(plan.breaths // 3, 1), plan.passes, rng)
     if dense and k > 1 and _is_narrow(data, k) and data.n > 3 * (cells := plan.cells * max(k, 32)):
         centers = _improve(summary(data, cells, centers, rng), centers, plan, rng)
         return converge(data, centers, Options(max_iter=5 * plan.passes), rng).centers

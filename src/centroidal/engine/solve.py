@@ -46,8 +46,7 @@ def _finish(
     data: Dataset, centers: np.ndarray, options: Options, rng: np.random.Generator
 ) -> Iterable[Stage]:
     """Lloyd's loop on all rows, for as long as the effort allows."""
-    limited = options.min_size is not None or options.max_size is not None
-    if options.searches and not limited and not _is_one_column(data, options):
+    if options.searches and not options.is_limited and not _is_one_column(data, options):
         if not (passes := passes_after(data, options)):
             last = Stage(1, "assign", centers, in_order(len(centers)), "max_iter")
             return [conclude(data, last, options.empty, rng)]

@@ -12,6 +12,8 @@ from centroidal.kernels.vector import LANES
 
 # A distance from products is kept only if it is at least this share of the terms that cancelled.
 TRUSTED = 2.0**-7
+_PAIR = 2 * LANES
+_STRIPE = 256  # Columns that are transposed together, so that each centre is read in runs
 
 
 class SparseRows(NamedTuple):
@@ -49,11 +51,21 @@ def index_centers(centers: SparseCenters, start: int, stop: int) -> None:
 def transpose_centers(
     centers: np.ndarray, zoom: float, by_column: np.ndarray, start: int, stop: int
 ) -> None:
-    """Fill the lines `start` to `stop` of `by_column`, a cache line of each centre at a time."""
-    for first in range(start, stop, LANES):
-        for j in range(len(centers)):
-            for column in range(first, min(first + LANES, stop)):
-                by_column[column, j] = centers[j, column] * zoom
+    """Fill the lines `start` to `stop` of `by_column`, a square at a time, padding with zeros."""
+    (k, width), square = centers.shape, np.empty(2 * LANES * LANES, by_column.dtype)
+    for stripe in range(start, stop, _STRIPE):
+        for first in range(0, by_column.shape[1], LANES):
+            for column in range(stripe, min(stripe + _STRIPE, stop), LANES):
+                for j in range(first, first + LANES):
+                    count = width - column if j < k else 0
+                    values = v.load_first(centers, j * width + column, count, np.float64) * zoom
+                    v.store(
+                        square, (LANES + j - first) * LANES, v.convert(values, square.dtype.type)
+                    )
+                v.transpose(square, 0, LANES, square, LANES * LANES)
+                for line in range(min(LANES, stop - column)):
+                    values_of_line = v.load(square, line * LANES, LANES)
+                    v.store(by_column, (column + line) * by_column.shape[1] + first, values_of_line)
 
 
 @helper
@@ -105,13 +117,13 @@ def _multiply_panel(
 
 
 @inline
-def _multiply(
-    rows: SparseRows, i: int, zoom: float, by_column: np.ndarray, out: np.ndarray
-) -> None:
-    """A row's product with every centre. They are padded to `LANES`, or to a multiple of `TILE`."""
+def multiply(rows: SparseRows, i: int, zoom: float, by_column: np.ndarray, out: np.ndarray) -> None:
+    """A row's product with every centre. See `lanes_for` for their padding."""
     scale, zero = factor(rows, i) * zoom, out.dtype.type(0)
     if by_column.shape[1] == LANES:
         v.store(out, 0, _multiply_panel(rows, i, scale, by_column, 0, v.splat(zero, LANES)))
+    elif by_column.shape[1] == _PAIR:
+        v.store(out, 0, _multiply_panel(rows, i, scale, by_column, 0, v.splat(zero, _PAIR)))
     else:
         for first in range(0, by_column.shape[1], TILE):
             v.store(
@@ -147,7 +159,7 @@ def scan_sparse(
     for j in range(padded):
         squares[j] = centers.squares[j] * zoom * zoom if j < k else 2.0**900
     for i in range(start, stop):
-        _multiply(rows, i, zoom, by_column, products)
+        multiply(rows, i, zoom, by_column, products)
         square, roundings = (
             of_rows[i] * zoom * zoom,
             (rows.starts[i + 1] - rows.starts[i] + 64) * 2.0**-24,
@@ -189,7 +201,7 @@ def pairwise_sparse(
     """Squared distances from rows, whose squares are `of_rows`, to all centres."""
     products, sums = np.empty(by_column.shape[1]), np.empty(LANES)
     for i in range(start, stop):
-        _multiply(rows, i, 1.0, by_column, products)
+        multiply(rows, i, 1.0, by_column, products)
         for j in range(out.shape[1]):
             terms = of_rows[i] + centers.squares[j]
             result = terms - 2 * products[j]

@@ -33,6 +33,7 @@ class Grid(NamedTuple):
 def deposit(grid: Grid, accounts: np.ndarray, old: int, new: int, at: int, values: Any) -> None:
     """Move `values` from one cluster's sums (none, if `old` is negative) to another's."""
     for limb in range(len(grid.units)):
+        v.keep_rolled()
         # Adding this rounds to the unit, and leaves the count of units in the lowest bits.
         rounder = np.float64(grid.units[limb] * (1.5 * 2.0**52))
         shifted = values + rounder
@@ -82,6 +83,7 @@ def _balance(grid: Grid, books: np.ndarray, j: int, at: int) -> Any:
     for limb in range(len(grid.units)):
         count = v.splat(0, LANES)
         for part in range(len(books)):
+            v.keep_rolled()
             count = count + v.load(books[part, j], HEADER + limb * grid.stride + at, LANES)
         upper = count & -(1 << 32)
         term, rest = _two_sum(v.convert(upper, np.float64), v.convert(count - upper, np.float64))
@@ -154,6 +156,7 @@ def move_centers(
     for j in range(start, stop):
         count = mark = ZERO
         for part in range(len(books)):
+            v.keep_rolled()
             count += books[part, j, COUNT]
             mark += books[part, j, FINGERPRINT]
         if mark != marks[j]:

@@ -249,6 +249,17 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.void(array, types.intp), _lowering(emit)
 
 
+@intrinsic
+def keep_rolled(_: Any) -> Any:
+    """Mark a loop of one or two turns, which LLVM would slow down by unrolling it for many."""
+
+    def emit(e: _Emitter) -> Any:
+        nothing = ir.InlineAsm(ir.FunctionType(ir.VoidType(), []), "", "", side_effect=True)
+        e.ir.call(nothing, [], attrs=("convergent", "readnone"))
+
+    return types.void(), _lowering(emit)
+
+
 @_literal_intrinsic
 def transpose(_: Any, target: Any, index: Any, stride: Any, square: Any, start: Any) -> Any:
     """Store the columns of the `LANES` × `LANES` values at `square[start]`, `stride` apart."""
@@ -275,7 +286,9 @@ def convert(_: Any, vector: Any, dtype: Any) -> Any:
         wider = result.dtype.bitwidth > vector.dtype.bitwidth
         real = isinstance(vector.dtype, types.Float)
         cast = (e.ir.fpext if wider else e.ir.fptrunc) if real else e.ir.sitofp
-        return cast(e.values[0], e.context.get_value_type(result))
+        return (
+            e.values[0] if result == vector else cast(e.values[0], e.context.get_value_type(result))
+        )
 
     return result(vector, dtype), _lowering(emit)
 

@@ -90,7 +90,7 @@ def _check(options: Options, k_max: int | None, criterion: str) -> None:
     check_choice("criterion", criterion, CRITERIA)
     if options.start_is_given:
         raise ValueError("an array as init fixes the number of clusters, so k cannot be chosen")
-    if options.min_size is not None or options.max_size is not None:
+    if options.is_limited:
         raise ValueError("min_size and max_size need a number of clusters, so k cannot be chosen")
 
 
