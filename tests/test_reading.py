@@ -228,3 +228,44 @@ def test_a_european_file_goes_back_as_one(tmp_path):
     label(write_rows(tmp_path / "t.csv", table, "cp1252", delimiter=";"), tmp_path / "out.csv")
     assert read_rows(tmp_path / "out.csv", delimiter=";")[1] == [*table[1], "0", "0,5"]
     assert (tmp_path / "out.csv").read_bytes().startswith(b"\xef\xbb\xbf")
+
+
+def with_subtotals(label, above=False):
+    """Groups of 12, 1, 17 and 10 rows, each with its sum of spend and its mean change."""
+    table = []
+    for group in np.split(np.arange(40), [12, 13, 30]):
+        total = [[*label, round(NUMBERS[group, 0].sum()), NUMBERS[group, 1].mean()]]
+        members = [rows()[i] for i in group]
+        table += total + members if above else members + total
+    return table
+
+
+@pytest.mark.parametrize("above", [False, True])
+@pytest.mark.parametrize("label", [("", "Oslo Total"), ("Subtotal", ""), ("", "Oslo"), (7, "")])
+def test_subtotals_get_no_cluster(tmp_path, label, above):
+    X, notes = read(write_rows(tmp_path / "t.csv", [HEADER, *with_subtotals(label, above)]))
+    np.testing.assert_array_equal(X, NUMBERS)
+    assert f"no cluster, in rows {'1, 14, 16' if above else '13, 15, 33'}" in notes
+
+
+def test_totals_of_subtotals_get_no_cluster(tmp_path):
+    half = [*with_subtotals(("", "Town total")), ["", "Country total", *TOTALS]]
+    X, _ = read(write_rows(tmp_path / "t.csv", [HEADER, *half, *half]))
+    np.testing.assert_array_equal(X, np.tile(NUMBERS, (2, 1)))
+
+
+def test_a_total_by_name_alone_is_data(tmp_path):
+    (path := tmp_path / "t.csv").write_text(PLAIN.replace("Oslo", "Total Oil", 2), "utf-8")
+    X, notes = read(path)
+    np.testing.assert_array_equal(X, NUMBERS)
+    assert "Kept rows 4, 8 as data" in notes
+
+
+@pytest.mark.parametrize("blank_share", [0.03, 0.3, 0.8])
+@pytest.mark.parametrize("scale", [(0, 2), (1, 6), (-2, 3)])
+def test_blanks_in_a_survey_are_not_subtotals(tmp_path, scale, blank_share):
+    rng = np.random.default_rng(1)
+    answers = rng.integers(*scale, (100, 30)).tolist()
+    table = [["" if rng.random() < blank_share else "fine", *row] for row in answers]
+    header = ["comment", *(f"q{i}" for i in range(30))]
+    assert len(read(write_rows(tmp_path / "t.csv", [header, *table]))[0]) == 100

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from centroidal.tables import notation
-from centroidal.tables.table import Table, counted
+from centroidal.tables.subtotals import SUM_TERMS, find_subtotals
+from centroidal.tables.table import Table, counted, listing
 
 _SAMPLE_CELLS = 50_000  # Enough of the first rows to tell numbers from text.
 _BLOCK_CELLS = 1 << 21
 _FOOT_ROWS = 5
-_SUM_TERMS = 8
+_LABEL_COLUMNS = 4  # A subtotal is named, or left blank, in one of the first columns.
+_TOTAL_LABEL = r"(?i)^(sub[- ]?)?totals?\b|\b(sub-?)?totals?:?$"
 _SUMMARY_WORD = re.compile(r"(grand |sub-?)?totals?|sum(me)?|gesamt|average|mean|median", re.I)
 
 
@@ -76,6 +78,8 @@ class Values:
         (self.n_rows,) = self.one("count(*)")
         self._measure()
         if table.hand_made and self._set_aside_remarks():
+            self._measure()
+        if table.hand_made and self._set_aside_subtotals():
             self._measure()
 
     def one(self, selection: str, where: str = "true") -> tuple:
@@ -171,15 +175,48 @@ class Values:
             f"Row {position + 1} holds {kind}, not data ({', '.join(cells)[:50]!r}): "
             "it gets no cluster."
         )
-        blanks = ", ".join(f"{name} = NULL" for name in self.db.table("parsed").columns)
-        self.db.sql(f"UPDATE parsed SET {blanks} WHERE rowid = {position}")
+        self._empty([position])
         return True
+
+    def _empty(self, positions: list[int]) -> None:
+        blanks = ", ".join(f"{name} = NULL" for name in self.db.table("parsed").columns)
+        self.db.sql(f"UPDATE parsed SET {blanks} WHERE rowid IN (SELECT unnest({positions}))")
+
+    def _set_aside_subtotals(self) -> bool:
+        """Empty the rows that sum a group of others. A table laid out so is never a huge one."""
+        numbers = [column.number for column in self.columns if column.is_numeric]
+        if not numbers or self.n_rows * len(numbers) > _BLOCK_CELLS:
+            return False
+        first = self.columns[:_LABEL_COLUMNS]
+        names = [f"regexp_matches({c.text}, '{_TOTAL_LABEL}')" for c in first if c.has_text]
+        marks = [" OR ".join(names) or "false"]
+        marks += [
+            f"NOT isfinite({c.number})" if c.is_numeric else f"{c.text} IS NULL" for c in first
+        ]
+        named, *blank = self.matrix(marks, "true").T
+        marked = [
+            named == 1,
+            *(rows != 0 for rows in blank),
+        ]  # A gap in a numeric column gives NaN.
+        if not np.any(marked):
+            return False
+        X = np.nan_to_num(self.matrix(numbers, "true"), posinf=0, neginf=0)
+        marked = [rows & X.any(axis=1) for rows in marked]
+        found = [find_subtotals(X, rows, rows is marked[0]) for rows in marked if rows.any()]
+        totals = sorted({int(position) for positions in found for position in positions})
+        if totals:
+            self._empty(totals)
+            self.table.notes.append(f"Found subtotals, which get no cluster, in {_rows(totals)}.")
+        if doubtful := np.setdiff1d(np.flatnonzero(marked[0]), totals).tolist():
+            self.table.notes.append(
+                f"Kept {_rows(doubtful)} as data: named like a total, but not a sum of other rows."
+            )
+        return bool(totals)
 
     def _is_sum(self, row: np.ndarray, numeric: list[Column]) -> bool:
         """Whether most of a row's numbers are the sums of all the others in their columns."""
         matches = np.isclose(2 * row, [c.total for c in numeric], rtol=1e-4, atol=0)
-        # A few terms add up by chance, as 1, 2 and 3 do to 6.
-        matches &= np.array([c.nonzero for c in numeric]) > _SUM_TERMS
+        matches &= np.array([c.nonzero for c in numeric]) > SUM_TERMS
         written = np.isfinite(row) & (row != 0)
         return bool(written.any() and matches[written].mean() >= 0.5)
 
@@ -193,6 +230,10 @@ class Values:
         if not label or not _SUMMARY_WORD.fullmatch(label.strip(" :")):
             return False
         return first.sample[:position].count(label) == 0
+
+
+def _rows(positions: Sequence[int]) -> str:
+    return f"row{'s' * (len(positions) > 1)} {listing([at + 1 for at in positions], 6)}"
 
 
 def _read_sample(table: Table, numbers: Collection[int], texts: Collection[int]) -> list[Column]:
