@@ -5,12 +5,13 @@ import datetime
 import gzip
 import io
 import json
+import zipfile
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from command import read_rows, write_rows
+from command import read_rows, run, write_rows
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -61,6 +62,11 @@ SAVED = {
     "decimal commas": (text([HEADER, *rows(european)], delimiter=";"), "decimal mark"),
     "thousands": (text([HEADER, *rows("{:,.2f}".format)]), ""),
     "accounting": (text([HEADER, *rows(accounting)]), ""),
+    "aligned accounting": (
+        text([HEADER, *rows(lambda x: f" $  ({-x:,.2f})" if x < 0 else f" $  {x:,.2f} ")]),
+        "",
+    ),
+    "gzip without its suffix": (gzip.compress(PLAIN.encode()), ""),
     "trailing minus": (text([HEADER, *rows(lambda x: f"{-x}-" if x < 0 else x)]), ""),
     "byte order mark": (PLAIN.encode("utf-8-sig"), ""),
     "windows-1252": (PLAIN.encode("cp1252"), "Windows-1252"),
@@ -269,3 +275,58 @@ def test_blanks_in_a_survey_are_not_subtotals(tmp_path, scale, blank_share):
     table = [["" if rng.random() < blank_share else "fine", *row] for row in answers]
     header = ["comment", *(f"q{i}" for i in range(30))]
     assert len(read(write_rows(tmp_path / "t.csv", [header, *table]))[0]) == 100
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "expected", "note"),
+    [
+        ("v\n1,5\n20\n3,25\n7,5\n", {}, [1.5, 20, 3.25, 7.5], "decimal mark"),
+        ("v\n$ 1.5\n $ -   \n$.5\n7\n", {}, [1.5, 0, 0.5, 7], ""),
+        ("v\n1,5 €\n -   € \n3,5 €\n", {}, [1.5, 0, 3.5], "decimal mark"),
+        ("v\n1.5\n-999.0\n-999\n4\n", {"missing": ("-999",)}, [1.5, 4], "row 2"),
+        ("v\n1,5\n-999,00\n4,5\n", {"missing": ("-999", "x")}, [1.5, 4.5], "row 2"),
+        ("v\n50%\n25\n0\n", {}, [0.5, 25, 0], "mixes '50%' and '25'"),
+        ("v\n$5\n¥700\n9\n", {"encoding": "utf-8"}, [5, 700, 9], "mixes '$5' and '¥700'"),
+    ],
+)
+def test_ways_of_writing_one_column(tmp_path, content, options, expected, note):
+    (path := tmp_path / "t.csv").write_text(content, "utf-8")
+    X, notes = read(path, **options)
+    assert X.ravel().tolist() == expected
+    assert note in notes if note else not notes
+
+
+def test_a_gap_code_matches_a_stored_float(tmp_path):
+    pd.DataFrame({"v": [1.5, -999, 4]}).to_parquet(path := tmp_path / "t.parquet")
+    assert read(path, missing=("-999",))[0].ravel().tolist() == [1.5, 4]
+
+
+def test_doubt_about_an_unused_column_stops_nothing(tmp_path):
+    (path := tmp_path / "t.csv").write_text("ref;v\n1.230;5\n1.240;6\n2.500;90\n")
+    model, output = tmp_path / "m.npz", tmp_path / "out.parquet"
+    run("fit", path, "-k", 2, "--exclude", "ref")
+    run("fit", path, "-k", 2, "--columns", "v", "--model", model)
+    run("predict", model, path, "-o", output)
+    found = pd.read_parquet(output)
+    assert found.ref.tolist() == ["1.230", "1.240", "2.500"]
+    assert found.cluster.tolist() == [0, 0, 1]
+
+
+def test_json_keys_that_differ_in_case_are_not_lost(tmp_path):
+    (path := tmp_path / "t.jsonl").write_text('{"t": 1, "T": 2.5}\n{"t": 4, "T": 7}')
+    with pytest.raises(ValueError, match="'T' differs from another only in case"):
+        read(path)
+    path.write_text(path.read_text().replace("T", "T_1"))
+    assert read(path)[0].tolist() == [[1, 2.5], [4, 7]]
+
+
+def test_damaged_files_are_named(tmp_path):
+    packed = gzip.compress(PLAIN.encode())
+    for content in (packed[:99], packed[:10] + b"\xff" * 99):
+        (path := tmp_path / "t.csv.gz").write_bytes(content)
+        with pytest.raises(ValueError, match=r"t\.csv\.gz is damaged"):
+            read(path)
+    with zipfile.ZipFile(path := tmp_path / "t.xlsx", "w") as book:
+        book.writestr("[Content_Types].xml", "<Types")
+    with pytest.raises(ValueError, match="as xlsx"):
+        read(path)

@@ -14,6 +14,7 @@ import chardet
 import duckdb
 
 from centroidal.tables.layout import Layout, Row, find_layout
+from centroidal.tables.notation import is_gap, is_number
 from centroidal.tables.table import ReadOptions, Table, counted, literal
 
 _HEAD_BYTES = 1 << 21
@@ -27,7 +28,8 @@ def read_delimited(
     db: duckdb.DuckDBPyConnection, path: Path, options: ReadOptions, scratch: Path
 ) -> Table:
     """DuckDB reads a regular UTF-8 file in place, and any other from a tidied copy."""
-    compressed = path.suffix.lower() == ".gz"
+    with path.open("rb") as raw:
+        compressed = raw.read(2) == b"\x1f\x8b"  # Standard input has no suffix to go by.
     opener: Any = gzip.open if compressed else open
     with opener(path, "rb") as stream:
         start = stream.read(_HEAD_BYTES)
@@ -130,5 +132,8 @@ def _separator(lines: list[str]) -> str:
         width, count = widths.most_common(1)[0] if widths else (0, 0)
         return count if width > 1 else 0
 
+    name, *cells = [line for line in lines if not is_gap(line)] or [""]
+    if "," not in name and "," in "".join(cells) and all(map(is_number, cells)):
+        return ";"  # One column under one name: its commas are within its numbers.
     best = max(_SEPARATORS, key=agreement)
     return best if agreement(best) else ","

@@ -94,7 +94,7 @@ def parse_for(table: Table, recipe: Recipe) -> Values:
     for feature in recipe.features:
         index = find_column(table.names, feature.column)
         (texts if isinstance(feature.level, str) else numbers).add(index)
-    values = Values(table, numbers, texts)
+    values = Values(table, numbers, texts, unused=set(range(len(table.names))) - numbers)
     for index in sorted(numbers):
         values.refuse_strays(values.columns[index])
     for name in dict.fromkeys(f.column for f in recipe.features if f.level is not None):

@@ -17,10 +17,12 @@ def _pattern(decimal: str) -> str:
     group = f"[{',' if decimal == '.' else '.'}'’{_SPACE}]"
     whole = f"[1-9][0-9]{{0,2}}(?:{group}[0-9]{{2,3}})*{group}[0-9]{{3}}|[0-9]+"
     digits = f"(?:(?:{whole})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?"
-    before, after = f"[{_CURRENCY}][{_SPACE}]?", f"(?:[{_SPACE}]?[{_CURRENCY}%])?"
+    before, after = f"[{_CURRENCY}][{_SPACE}]*", f"(?:[{_SPACE}]?[{_CURRENCY}%])?"
     size = f"(?:{before})?{digits}{after}"
     # Accountants write a negative amount in brackets, and some ledgers put the minus last.
-    return rf"\s*(?:[-+−]?{size}|{before}[-−]{digits}|\({size}\)|{size}-)\s*"
+    negative = rf"{before}[-−]{digits}|{before}\({digits}\)|\({size}\)|{size}-"
+    zero = f"{before}-|-[{_SPACE}]*[{_CURRENCY}]"  # As a spreadsheet's accounting format shows it
+    return rf"\s*(?:[-+−]?{size}|{negative}|{zero})\s*"
 
 
 _NUMBER = {mark: re.compile(_pattern(mark)) for mark in ".,"}
@@ -46,6 +48,21 @@ def evident_decimal(cells: Iterable[str]) -> str | None:
             marks = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(cell)]
             votes.update(marks if len(marks) == 1 else ())
     return votes.most_common(1)[0][0] if votes else None
+
+
+def mixed_units(cells: Sequence[str]) -> tuple[str, str] | None:
+    """Two cells that seem to be in different units: $5 and €5, or 5% and 5."""
+    if not re.search(f"[{_CURRENCY}%]", "".join(cells)):
+        return None
+    examples = {
+        re.sub(f"[^{_CURRENCY}%]", "", cell): cell
+        for cell in reversed(cells)
+        if is_number(cell) and re.search("[1-9]", cell)
+    }
+    if "%" not in examples:
+        examples.pop("", None)  # A currency is often written only once.
+    found = sorted(examples.values(), key=cells.index)
+    return (found[0], found[1]) if len(found) > 1 else None
 
 
 def customary_decimal(name: str, cells: Sequence[str], separator: str | None) -> str:
@@ -74,7 +91,7 @@ def number_sql(cell: str, decimal: str, extra_gaps: Sequence[str]) -> str:
         plain = f"if(contains({cell}, '.'), NULL, try_cast(replace({cell}, ',', '.') AS DOUBLE))"
     bare = f"trim(regexp_replace({cell}, '[^-0-9eE{decimal}]', '', 'g'), '-')"
     ornate = (
-        f"replace({bare}, ',', '.')::DOUBLE / if(contains({cell}, '%'), 100, 1)"
+        f"('0' || replace({bare}, ',', '.'))::DOUBLE / if(contains({cell}, '%'), 100, 1)"
         f" * if(regexp_matches({cell}, '[(−]|(^|[^eE])-'), -1, 1)"
     )
     value = (
@@ -82,7 +99,10 @@ def number_sql(cell: str, decimal: str, extra_gaps: Sequence[str]) -> str:
         f" WHEN regexp_full_match({cell}, {literal(_pattern(decimal))}) THEN {ornate}"
         " ELSE 'inf'::DOUBLE END)"
     )
-    # The user's own gap words may be numbers, such as -999.
+    # The user's own gap words may be numbers, such as -999, which -999.0 equals.
+    if codes := [literal(word) for word in extra_gaps if _NUMBER[decimal].fullmatch(word)]:
+        numbers = ", ".join(number_sql(code, decimal, ()) for code in codes)
+        value = f"if(list_contains([{numbers}], {value}), NULL, {value})"
     return f"if({gap_sql(cell, extra_gaps)}, NULL, {value})" if extra_gaps else value
 
 

@@ -53,7 +53,9 @@ def prepare(table: Table, wishes: Wishes | None = None) -> Preparation:
             raise ValueError(f"There is no scale {scale!r}. The scales are {listing([*SCALES])}.")
 
     as_numbers = [index for index, scale in scales.items() if scale != "categories"]
-    values = Values(table, numbers=weighting + as_numbers)
+    unasked = set(range(len(table.names))) - {*named, *scales} if named else set()
+    unused = {*unasked, *excluded} - {*weighting}
+    values = Values(table, numbers=weighting + as_numbers, unused=unused)
     barred = dict.fromkeys(excluded, "excluded") | dict.fromkeys(weighting, "the weights")
     barred |= dict.fromkeys(_earlier_results(table) - {*named}, "from an earlier clustering")
     # Giving a column a scale asks for it, as naming it does.

@@ -1,11 +1,13 @@
 """Opening any supported source as a `Table`."""
 
 import contextlib
+import gzip
 import re
 import shutil
 import sys
 import tempfile
 import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -44,6 +46,8 @@ def _explaining(path: Path) -> Iterator[None]:
         yield
     except UnicodeDecodeError as error:
         raise ValueError(_wrong_encoding(path, error.encoding)) from None
+    except (zlib.error, EOFError, gzip.BadGzipFile) as error:
+        raise ValueError(f"{path} is damaged or cut short ({error}). Copy it again.") from None
     except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
         raise ValueError(_explain(path, str(error))) from None
 
@@ -160,6 +164,14 @@ def _json_sql(db: duckdb.DuckDBPyConnection, path: Path) -> str:
         found = db.sql(f"FROM read_json({source}, sample_size = -1, map_inference_threshold = -1)")
     except duckdb.BinderException:
         raise ValueError(f"{path.name} must hold one JSON object for each row.") from None
+    # DuckDB renames the second of "t" and "T" to "T_1", and would find no such key below.
+    folded = {name.lower() for name in found.columns}
+    for name in found.columns:
+        key = re.sub(r"_\d+$", "", name)
+        if key.lower() in folded and key not in found.columns:
+            count = f"SELECT count(*) FROM read_json_objects({path_sql(path)})"
+            if db.sql(f"{count} WHERE {literal(key)} IN json_keys(json)").fetchall()[0][0]:
+                raise ValueError(f"The key {key!r} differs from another only in case. Rename one.")
     columns = ", ".join(
         f"{literal(name)}: '{kind if kind.id in ('bigint', 'double', 'boolean') else 'VARCHAR'}'"
         for name, kind in zip(found.columns, found.types, strict=True)

@@ -69,11 +69,18 @@ class Values:
     """
 
     def __init__(
-        self, table: Table, numbers: Collection[int] = (), texts: Collection[int] = ()
+        self,
+        table: Table,
+        numbers: Collection[int] = (),
+        texts: Collection[int] = (),
+        unused: Collection[int] = (),
     ) -> None:
-        """Parse `table`. `numbers` and `texts` are columns to read as such, whatever they hold."""
+        """Parse `table`. `numbers` and `texts` are columns to read as such, whatever they hold.
+
+        Doubt about how to read an `unused` column stops nothing.
+        """
         self.table, self.db = table, table.db
-        self.columns = _read_sample(table, numbers, texts)
+        self.columns = _read_sample(table, numbers, texts, unused)
         self._parse()
         (self.n_rows,) = self.one("count(*)")
         self._measure()
@@ -236,7 +243,9 @@ def _rows(positions: Sequence[int]) -> str:
     return f"row{'s' * (len(positions) > 1)} {listing([at + 1 for at in positions], 6)}"
 
 
-def _read_sample(table: Table, numbers: Collection[int], texts: Collection[int]) -> list[Column]:
+def _read_sample(
+    table: Table, numbers: Collection[int], texts: Collection[int], unused: Collection[int]
+) -> list[Column]:
     """Tell from the first rows which columns hold numbers, and with which decimal mark."""
     limit = max(_SAMPLE_CELLS // len(table.names), 100)
     rows = table.db.sql(f"SELECT coalesce(COLUMNS(*)::VARCHAR, '') FROM cells LIMIT {limit}")
@@ -256,11 +265,17 @@ def _read_sample(table: Table, numbers: Collection[int], texts: Collection[int])
             column.has_text = not written and column.index not in numbers
             written_numbers.append(column)
         column.has_text |= column.index in texts
-    _find_decimals(table, written_numbers)
+    _find_decimals(table, written_numbers, unused)
+    for column in written_numbers:
+        if column.index not in unused and (mixed := notation.mixed_units(column.sample)):
+            table.notes.append(
+                f"Column {column.name!r} mixes {mixed[0]!r} and {mixed[1]!r}. Check its units: "
+                "no currency is converted, and 1% is 0.01."
+            )
     return columns
 
 
-def _find_decimals(table: Table, columns: list[Column]) -> None:
+def _find_decimals(table: Table, columns: list[Column], unused: Collection[int]) -> None:
     """Each column's mark is the user's, or else the one that it or its neighbours prove."""
     written = []
     for column in columns:
@@ -273,11 +288,16 @@ def _find_decimals(table: Table, columns: list[Column]) -> None:
     proven = set(evident) - {None}
     shared = proven.pop() if len(proven) == 1 else None
     for column, own in zip(written, evident, strict=True):
-        column.decimal = (
-            table.options.decimal
-            or own
-            or shared
-            or notation.customary_decimal(column.name, column.sample, table.separator)
-        )
+        try:
+            column.decimal = (
+                table.options.decimal
+                or own
+                or shared
+                or notation.customary_decimal(column.name, column.sample, table.separator)
+            )
+        except ValueError:
+            if column.index not in unused:
+                raise
+            column.has_text = True
     if commas := sum(c.decimal == "," and "," in "".join(c.sample) for c in written):
         table.notes.append(f"Read the comma as the decimal mark in {counted(commas, 'column')}.")

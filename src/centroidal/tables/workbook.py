@@ -31,8 +31,9 @@ def read_workbook(
                 sheet = _choose_sheet(book.worksheets, options.sheet)
                 sheet.reset_dimensions()  # Some programs record a wrong size.
                 rows = [list(row) for row in sheet.values]
-    except (zipfile.BadZipFile, KeyError) as error:
-        raise ValueError(f"{path} is not an xlsx workbook ({error}). Save it again.") from None
+    except (zipfile.BadZipFile, KeyError, AttributeError, TypeError, SyntaxError) as error:
+        # openpyxl has no error of its own for a part that it cannot parse.
+        raise ValueError(f"Cannot read {path} as xlsx ({error}). Save it again.") from None
 
     width = max((i for row in rows for i, cell in enumerate(row, 1) if cell is not None), default=0)
     rows = [[*row[:width], *[None] * (width - len(row))] for row in rows]
