@@ -35,6 +35,9 @@ def words(*choices):
         ("n", _rng.permutation(N), "out of order", False),
         ("region", _rng.integers(3, size=N), "a code", True),
         ("Year", _rng.integers(2000, 2020, N), "a year", True),
+        ("Ticket #", _rng.choice(10**6, N, replace=False), "by its name", False),
+        ("contact", _rng.integers(2 * 10**9, 9 * 10**9, N), "by its length", False),
+        ("shipped", 20240100 + _rng.integers(1, 32, N), "dates", False),
         ("same", np.full(N, 2.5), "constant", False),
         ("blank", np.full(N, np.nan), "empty", False),
         ("rare", np.where(np.arange(N) < 5, _rng.random(N), np.nan), "mostly empty", False),
@@ -54,6 +57,13 @@ def test_what_is_not_a_measure_stays_out(name, cells, reason, describes):
 @pytest.mark.parametrize("name", ["amount paid", "lines of code", "number of orders", "grid"])
 def test_names_that_only_resemble_an_id_are_measures(name):
     assert name in prepared({name: _rng.integers(5000, size=N), **MEASURES})[0].recipe.names
+
+
+def test_counts_and_large_amounts_are_measures():
+    rng = np.random.default_rng(1)
+    columns = {"phone": rng.poisson(30, N), "sales": rng.integers(10**9, 10**11, N)}
+    columns["budget"] = rng.integers(19 * 10**6, 21 * 10**6, N)
+    assert prepared(columns)[0].recipe.names == list(columns)
 
 
 def test_ratings_are_the_measures_of_a_survey():

@@ -11,11 +11,15 @@ from centroidal.tables.values import Column, Values
 _CODE_VALUES = 10  # Whole numbers with no more values than this are codes.
 _DESCRIBING_VALUES = 30  # More values than this make a cross-tab that nobody reads.
 
-_CODE_NAME = re.compile(
-    r"\b(id|uuid|sku|zip|zipcode|postcode|fips|label|cluster|(?<!of )code)$|^id\b"
-    r"|(account|client|cust|customer|employee|invoice|member|order|patient|phone|product|row"
-    r"|serial|store|student|user) ?(id|no|nr|num|number|key)$"
+_THINGS = (
+    "account|client|cust|customer|employee|invoice|member|order|participant|patient|phone|policy"
+    "|product|record|respondent|row|serial|store|student|ticket|transaction|user"
 )
+_CODE_NAME = re.compile(
+    r"\b(id|uuid|sku|ean|upc|isbn|barcode|zip|zipcode|postal|postalcode|postcode|fips|label|cluster"
+    rf"|(?<!of )code)$|^id\b|({_THINGS}) ?(id|no|nr|num|number|key)$"
+)
+_COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}\b.*")
 
 
@@ -72,17 +76,25 @@ def _why_not_a_measure(column: Column, sample: np.ndarray, distinct: int, fulles
         return "mostly empty"
     if not column.whole:
         return ""
-    if name_words(column.name) == "year":
+    name = name_words(column.name)
+    if name == "year":
         return "a year"
-    if _CODE_NAME.search(name_words(column.name)):
+    all_differ = distinct == len(sample) >= 30
+    # "Customer" or "Ticket #" could be a count, but counts repeat.
+    if _CODE_NAME.search(name) or (all_differ and re.fullmatch(_THINGS, name)):
         return "an ID or a code, by its name"
+    if all(_COMPACT_DATE.fullmatch(f"{value:.0f}") for value in sample):
+        return "dates"
+    # Amounts that large would differ in their number of digits.
+    if all_differ and column.low >= 1e9 and len(f"{column.low:.0f}") == len(f"{column.high:.0f}"):
+        return "an ID or a timestamp, by its length"
     if any(re.fullmatch(r"0[0-9]{2,}", cell.strip()) for cell in column.sample):
         return "an ID or a code, by its leading zeros"
     # The first rows are consecutive, which those of the sample need not be.
     steps = np.diff([float(cell) for cell in column.sample if re.fullmatch(r" ?\d+(\.0+)?", cell)])
     if len(steps) >= 4 and max(np.mean(steps == 1), np.mean(steps == -1)) > 0.8:
         return "a counter"
-    if distinct == len(sample) >= 30 and column.high - column.low < 1.1 * column.filled:
+    if all_differ and column.high - column.low < 1.1 * column.filled:
         return "a counter, out of order"
     return ""
 
