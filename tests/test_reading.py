@@ -330,3 +330,10 @@ def test_damaged_files_are_named(tmp_path):
         book.writestr("[Content_Types].xml", "<Types")
     with pytest.raises(ValueError, match="as xlsx"):
         read(path)
+
+
+@pytest.mark.parametrize("way", ["decimal commas", "accounting", "blank rows", "named totals"])
+def test_a_wide_table_is_parsed_alike(tmp_path, monkeypatch, way):
+    monkeypatch.setattr("centroidal.tables.values._WIDE", 0)
+    (path := tmp_path / "t.csv").write_text(SAVED[way][0], "utf-8")
+    np.testing.assert_array_equal(read(path)[0], NUMBERS)

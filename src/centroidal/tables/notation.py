@@ -29,11 +29,11 @@ _NUMBER = {mark: re.compile(_pattern(mark)) for mark in ".,"}
 
 
 def is_number(text: str) -> bool:
-    return any(pattern.fullmatch(text) for pattern in _NUMBER.values())
+    return bool(_NUMBER["."].fullmatch(text) or _NUMBER[","].fullmatch(text))
 
 
 def is_gap(text: str, extra: Sequence[str] = ()) -> bool:
-    return text.strip().lower() in _gap_words(extra)
+    return text.strip().lower() in (_gap_words(extra) if extra else GAP_WORDS)
 
 
 def _gap_words(extra: Sequence[str]) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from centroidal.tables.table import Table, counted, listing
 
 _SAMPLE_CELLS = 50_000  # Enough of the first rows to tell numbers from text.
 _BLOCK_CELLS = 1 << 21
+_WIDE = 200  # Columns
 _FOOT_ROWS = 5
 _LABEL_COLUMNS = 4  # A subtotal is named, or left blank, in one of the first columns.
 _TOTAL_LABEL = r"(?i)^(sub[- ]?)?totals?\b|\b(sub-?)?totals?:?$"
@@ -97,7 +98,8 @@ class Values:
         selection = ", ".join(
             f"coalesce(({sql})::DOUBLE, 'nan'::DOUBLE) AS v{i}" for i, sql in enumerate(expressions)
         )
-        columns = self.db.sql(f"SELECT {selection} FROM parsed WHERE {where}").fetchnumpy()
+        # Unlike `sql`, `execute` binds the query only once, which counts with many columns.
+        columns = self.db.execute(f"SELECT {selection} FROM parsed WHERE {where}").fetchnumpy()
         return np.array(list(columns.values())).T
 
     def blocks(self, expressions: Sequence[str]) -> Iterator[np.ndarray]:
@@ -128,16 +130,28 @@ class Values:
     def _parse(self) -> None:
         missing = self.table.options.missing
         parsed, cleaned = [], []
+        listed: dict[str, list[str]] = {}  # Cells that are parsed together, by decimal mark
         for column in self.columns:
             cell, text = f"c{column.index}", f"c{column.index}::VARCHAR"
-            if column.decimal is not None:
-                stored = self.table.stores_numbers(column.index) and not missing
+            stored = self.table.stores_numbers(column.index) and not missing
+            if column.decimal is not None and not stored and len(self.columns) > _WIDE:
+                # Planning the long expression once for each column would outlast the parsing.
+                cells = listed.setdefault(column.decimal, [])
+                cells.append(text)
+                value = f'"list{column.decimal}"[{len(cells)}]'
+                cleaned.append(f"nullif({value}, 'nan'::DOUBLE) AS {column.number}")
+            elif column.decimal is not None:
                 value = cell if stored else notation.number_sql(text, column.decimal, missing)
                 parsed.append(f"({value})::DOUBLE AS {column.number}")
                 cleaned.append(f"nullif({column.number}, 'nan'::DOUBLE) AS {column.number}")
             if column.has_text:
                 parsed.append(f"nfc_normalize(trim({text})) AS {column.text}")
                 cleaned.append(f"nullif({column.text}, '') AS {column.text}")
+        for mark, cells in listed.items():
+            value = notation.number_sql("cell", mark, missing)
+            parsed.append(
+                f'list_transform([{", ".join(cells)}], lambda cell: {value}) AS "list{mark}"'
+            )
         self.db.sql(
             f"CREATE OR REPLACE TABLE parsed AS SELECT {', '.join(cleaned)}"
             f" FROM (SELECT {', '.join(parsed)} FROM cells)"
