@@ -229,3 +229,15 @@ def test_real_tables_give_usable_answers(data_folder, name):
         assert max(found["sizes"]) < 0.6 * found["rows"]
         said = " ".join(found["verdicts"])
         assert len({other["k"] for other in runs}) == 1 or "unstable" in said or "close" in said
+
+
+def test_a_lump_beside_a_speck_is_called_one():
+    table = [["Good, overall?"], *([i % 7 / 10] for i in range(97)), [-50], [-51], [-53]]
+    found = fit_json(write_rows(Path("in.csv"), table), "-k", 2)
+    assert "One cluster holds 97% of the rows" in found["verdicts"][1]
+    assert found["descriptions"][1] == 'very low "Good, overall?"'
+
+
+def test_clusters_with_space_between_them_are_not_said_to_run_on():
+    table = [["v"], *([i * 7 % 13 + 0.5] for i in range(30))]
+    assert "runs on" not in fit_json(write_rows(Path("in.csv"), table))["verdicts"][0]

@@ -23,13 +23,14 @@ if TYPE_CHECKING:
 _SAMPLE_ROWS, _SAMPLE_CELLS = 4000, 1 << 21
 _STABLE = 0.75
 _CLOSE = 0.03  # Scores this near each other change places from seed to seed.
-_CONVENIENT = "These are only a convenient split, not natural groups: each runs on into the next"
+_LUMP = 0.9  # One cluster's share of the rows
+_CONVENIENT = "These are only a convenient split, not natural groups"
 # Kaufman and Rousseeuw's reading of the mean silhouette.
 _SEPARATIONS = (
     (0.7, "The clusters are clearly separate groups"),
     (0.5, "The clusters are fairly well separated"),
     (0.25, "The clusters are distinct at their cores, but meet at their edges"),
-    (-1.0, _CONVENIENT),
+    (-1.0, f"{_CONVENIENT}: each runs on into the next"),
 )
 
 
@@ -185,8 +186,14 @@ class Findings:
         found = []
         if (score := self.silhouette) is not None:
             reading = next(text for floor, text in _SEPARATIONS if score >= floor)
-            reading = _CONVENIENT if self.is_only_convenient else reading
+            if self.is_only_convenient and not reading.startswith(_CONVENIENT):
+                reading = _CONVENIENT
             found.append(f"{reading} (silhouette {score:.2f}).")
+        if self.k > 1 and (share := self.shares.max()) > _LUMP:
+            found.append(
+                f"One cluster holds {words.percent(share)} of the rows, so the split only sets a "
+                "few unusual rows apart. Check those, or try another --scale."
+            )
         if self.choice:
             found += self._doubts_about_k(self.choice)
         if self.fit.stop_reason == "max_iter":

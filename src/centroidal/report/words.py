@@ -1,6 +1,7 @@
 """Numbers and contrasts as a person would say them."""
 
 import math
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -45,9 +46,14 @@ def describe(
         else:
             degree = "very " if abs(contrasts[j]) >= _STRIKING else ""
             degree += "high" if contrasts[j] > 0 else "low"
-        traits.setdefault(degree, []).append(features[j].name)
+        traits.setdefault(degree, []).append(_in_sentence(features[j].name))
     parts = [f"{degree} {conjunction(names)}" for degree, names in traits.items()]
     return "; ".join(parts) or "near the average in everything"
+
+
+def _in_sentence(name: str) -> str:
+    """A name that is itself a phrase, such as a survey's question, needs quotation marks."""
+    return f'"{name}"' if re.search(r"[,;?]| and ", name) else name
 
 
 def conjunction(items: list[str], word: str = "and") -> str:
