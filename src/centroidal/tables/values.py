@@ -7,12 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from centroidal.tables import notation
-from centroidal.tables.table import Table, counted
+from centroidal.tables.subtotals import SUM_TERMS, find_subtotals
+from centroidal.tables.table import Table, counted, listing
 
 _SAMPLE_CELLS = 50_000  # Enough of the first rows to tell numbers from text.
 _BLOCK_CELLS = 1 << 21
+_WIDE = 200  # Columns
 _FOOT_ROWS = 5
-_SUM_TERMS = 8
+_LABEL_COLUMNS = 4  # A subtotal is named, or left blank, in one of the first columns.
+_TOTAL_LABEL = r"(?i)^(sub[- ]?)?totals?\b|\b(sub-?)?totals?:?$"
 _SUMMARY_WORD = re.compile(r"(grand |sub-?)?totals?|sum(me)?|gesamt|average|mean|median", re.I)
 
 
@@ -67,15 +70,24 @@ class Values:
     """
 
     def __init__(
-        self, table: Table, numbers: Collection[int] = (), texts: Collection[int] = ()
+        self,
+        table: Table,
+        numbers: Collection[int] = (),
+        texts: Collection[int] = (),
+        unused: Collection[int] = (),
     ) -> None:
-        """Parse `table`. `numbers` and `texts` are columns to read as such, whatever they hold."""
+        """Parse `table`. `numbers` and `texts` are columns to read as such, whatever they hold.
+
+        Doubt about how to read an `unused` column stops nothing.
+        """
         self.table, self.db = table, table.db
-        self.columns = _read_sample(table, numbers, texts)
+        self.columns = _read_sample(table, numbers, texts, unused)
         self._parse()
         (self.n_rows,) = self.one("count(*)")
         self._measure()
         if table.hand_made and self._set_aside_remarks():
+            self._measure()
+        if table.hand_made and self._set_aside_subtotals():
             self._measure()
 
     def one(self, selection: str, where: str = "true") -> tuple:
@@ -86,7 +98,8 @@ class Values:
         selection = ", ".join(
             f"coalesce(({sql})::DOUBLE, 'nan'::DOUBLE) AS v{i}" for i, sql in enumerate(expressions)
         )
-        columns = self.db.sql(f"SELECT {selection} FROM parsed WHERE {where}").fetchnumpy()
+        # Unlike `sql`, `execute` binds the query only once, which counts with many columns.
+        columns = self.db.execute(f"SELECT {selection} FROM parsed WHERE {where}").fetchnumpy()
         return np.array(list(columns.values())).T
 
     def blocks(self, expressions: Sequence[str]) -> Iterator[np.ndarray]:
@@ -117,16 +130,28 @@ class Values:
     def _parse(self) -> None:
         missing = self.table.options.missing
         parsed, cleaned = [], []
+        listed: dict[str, list[str]] = {}  # Cells that are parsed together, by decimal mark
         for column in self.columns:
             cell, text = f"c{column.index}", f"c{column.index}::VARCHAR"
-            if column.decimal is not None:
-                stored = self.table.stores_numbers(column.index) and not missing
+            stored = self.table.stores_numbers(column.index) and not missing
+            if column.decimal is not None and not stored and len(self.columns) > _WIDE:
+                # Planning the long expression once for each column would outlast the parsing.
+                cells = listed.setdefault(column.decimal, [])
+                cells.append(text)
+                value = f'"list{column.decimal}"[{len(cells)}]'
+                cleaned.append(f"nullif({value}, 'nan'::DOUBLE) AS {column.number}")
+            elif column.decimal is not None:
                 value = cell if stored else notation.number_sql(text, column.decimal, missing)
                 parsed.append(f"({value})::DOUBLE AS {column.number}")
                 cleaned.append(f"nullif({column.number}, 'nan'::DOUBLE) AS {column.number}")
             if column.has_text:
                 parsed.append(f"nfc_normalize(trim({text})) AS {column.text}")
                 cleaned.append(f"nullif({column.text}, '') AS {column.text}")
+        for mark, cells in listed.items():
+            value = notation.number_sql("cell", mark, missing)
+            parsed.append(
+                f'list_transform([{", ".join(cells)}], lambda cell: {value}) AS "list{mark}"'
+            )
         self.db.sql(
             f"CREATE OR REPLACE TABLE parsed AS SELECT {', '.join(cleaned)}"
             f" FROM (SELECT {', '.join(parsed)} FROM cells)"
@@ -171,15 +196,48 @@ class Values:
             f"Row {position + 1} holds {kind}, not data ({', '.join(cells)[:50]!r}): "
             "it gets no cluster."
         )
-        blanks = ", ".join(f"{name} = NULL" for name in self.db.table("parsed").columns)
-        self.db.sql(f"UPDATE parsed SET {blanks} WHERE rowid = {position}")
+        self._empty([position])
         return True
+
+    def _empty(self, positions: list[int]) -> None:
+        blanks = ", ".join(f"{name} = NULL" for name in self.db.table("parsed").columns)
+        self.db.sql(f"UPDATE parsed SET {blanks} WHERE rowid IN (SELECT unnest({positions}))")
+
+    def _set_aside_subtotals(self) -> bool:
+        """Empty the rows that sum a group of others. A table laid out so is never a huge one."""
+        numbers = [column.number for column in self.columns if column.is_numeric]
+        if not numbers or self.n_rows * len(numbers) > _BLOCK_CELLS:
+            return False
+        first = self.columns[:_LABEL_COLUMNS]
+        names = [f"regexp_matches({c.text}, '{_TOTAL_LABEL}')" for c in first if c.has_text]
+        marks = [" OR ".join(names) or "false"]
+        marks += [
+            f"NOT isfinite({c.number})" if c.is_numeric else f"{c.text} IS NULL" for c in first
+        ]
+        named, *blank = self.matrix(marks, "true").T
+        marked = [
+            named == 1,
+            *(rows != 0 for rows in blank),
+        ]  # A gap in a numeric column gives NaN.
+        if not np.any(marked):
+            return False
+        X = np.nan_to_num(self.matrix(numbers, "true"), posinf=0, neginf=0)
+        marked = [rows & X.any(axis=1) for rows in marked]
+        found = [find_subtotals(X, rows, rows is marked[0]) for rows in marked if rows.any()]
+        totals = sorted({int(position) for positions in found for position in positions})
+        if totals:
+            self._empty(totals)
+            self.table.notes.append(f"Found subtotals, which get no cluster, in {_rows(totals)}.")
+        if doubtful := np.setdiff1d(np.flatnonzero(marked[0]), totals).tolist():
+            self.table.notes.append(
+                f"Kept {_rows(doubtful)} as data: named like a total, but not a sum of other rows."
+            )
+        return bool(totals)
 
     def _is_sum(self, row: np.ndarray, numeric: list[Column]) -> bool:
         """Whether most of a row's numbers are the sums of all the others in their columns."""
         matches = np.isclose(2 * row, [c.total for c in numeric], rtol=1e-4, atol=0)
-        # A few terms add up by chance, as 1, 2 and 3 do to 6.
-        matches &= np.array([c.nonzero for c in numeric]) > _SUM_TERMS
+        matches &= np.array([c.nonzero for c in numeric]) > SUM_TERMS
         written = np.isfinite(row) & (row != 0)
         return bool(written.any() and matches[written].mean() >= 0.5)
 
@@ -195,7 +253,13 @@ class Values:
         return first.sample[:position].count(label) == 0
 
 
-def _read_sample(table: Table, numbers: Collection[int], texts: Collection[int]) -> list[Column]:
+def _rows(positions: Sequence[int]) -> str:
+    return f"row{'s' * (len(positions) > 1)} {listing([at + 1 for at in positions], 6)}"
+
+
+def _read_sample(
+    table: Table, numbers: Collection[int], texts: Collection[int], unused: Collection[int]
+) -> list[Column]:
     """Tell from the first rows which columns hold numbers, and with which decimal mark."""
     limit = max(_SAMPLE_CELLS // len(table.names), 100)
     rows = table.db.sql(f"SELECT coalesce(COLUMNS(*)::VARCHAR, '') FROM cells LIMIT {limit}")
@@ -215,11 +279,17 @@ def _read_sample(table: Table, numbers: Collection[int], texts: Collection[int])
             column.has_text = not written and column.index not in numbers
             written_numbers.append(column)
         column.has_text |= column.index in texts
-    _find_decimals(table, written_numbers)
+    _find_decimals(table, written_numbers, unused)
+    for column in written_numbers:
+        if column.index not in unused and (mixed := notation.mixed_units(column.sample)):
+            table.notes.append(
+                f"Column {column.name!r} mixes {mixed[0]!r} and {mixed[1]!r}. Check its units: "
+                "no currency is converted, and 1% is 0.01."
+            )
     return columns
 
 
-def _find_decimals(table: Table, columns: list[Column]) -> None:
+def _find_decimals(table: Table, columns: list[Column], unused: Collection[int]) -> None:
     """Each column's mark is the user's, or else the one that it or its neighbours prove."""
     written = []
     for column in columns:
@@ -232,11 +302,16 @@ def _find_decimals(table: Table, columns: list[Column]) -> None:
     proven = set(evident) - {None}
     shared = proven.pop() if len(proven) == 1 else None
     for column, own in zip(written, evident, strict=True):
-        column.decimal = (
-            table.options.decimal
-            or own
-            or shared
-            or notation.customary_decimal(column.name, column.sample, table.separator)
-        )
+        try:
+            column.decimal = (
+                table.options.decimal
+                or own
+                or shared
+                or notation.customary_decimal(column.name, column.sample, table.separator)
+            )
+        except ValueError:
+            if column.index not in unused:
+                raise
+            column.has_text = True
     if commas := sum(c.decimal == "," and "," in "".join(c.sample) for c in written):
         table.notes.append(f"Read the comma as the decimal mark in {counted(commas, 'column')}.")
