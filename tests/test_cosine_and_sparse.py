@@ -5,6 +5,9 @@ import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
 from centroidal import KMeans, steps
+from centroidal.blocks.block import Reading
+from centroidal.blocks.convert import as_block
+from centroidal.engine.partition import Partition
 
 FORMS = pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
 rng = np.random.default_rng(0)
@@ -96,3 +99,55 @@ def test_too_few_directions(form, algorithm, dtype):
     X = np.concatenate([np.outer([1, 3, 7, 11], direction) for direction in ([1, 2], [5, -1])])
     with pytest.warns(UserWarning, match="only 2 distinct"):
         KMeans(4, metric="cosine", algorithm=algorithm, random_state=0).fit(form(X.astype(dtype)))
+
+
+def documents(topics, each=60, words=3000, length=40):
+    """Unit rows, in which a third of the words come from the topic's own twenty."""
+    rng, labels = np.random.default_rng(0), np.repeat(np.arange(topics), each)
+    terms = rng.integers(words, size=(len(labels), length))
+    terms[:, : length // 3] = terms[:, : length // 3] % 20 + 20 * labels[:, None]
+    counts = np.array([np.bincount(row, minlength=words) for row in terms])
+    return scipy.sparse.csr_array(unit(counts)), labels
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("topics", [3, 20, 40])
+@pytest.mark.parametrize("scale", [1e-200, 1, 1e200])
+def test_the_search_finds_every_topic(metric, topics, scale):
+    X, labels = documents(topics)
+    weights = 1 + np.arange(len(labels)) % 3
+    for seed in range(3):
+        model = KMeans(topics, metric=metric, random_state=seed)
+        found = model.fit_predict(X * scale, sample_weight=weights if seed else None)
+        assert len(set(zip(found, labels, strict=True))) == model.n_clusters_ == topics
+
+
+def test_an_offset_column_does_not_hide_the_topics():
+    X, labels = documents(4)
+    X = scipy.sparse.hstack([X, np.full((len(labels), 1), 1.7e9)])
+    found = KMeans(4, random_state=0).fit_predict(X)
+    assert len(set(zip(found, labels, strict=True))) == 4
+
+
+def test_the_search_of_text_gives_one_result_at_any_number_of_threads():
+    X, _ = documents(30, each=200)
+    one, five = (KMeans(50, n_threads=n, random_state=0).fit(X) for n in (1, 5))
+    assert_array_equal(one.cluster_centers_, five.cluster_centers_)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_hartigan_moves_end_where_no_single_move_pays(metric):
+    X, weights = TEXT[:60], 1.0 + np.arange(60) % 3
+    rows = unit(X) if metric == "cosine" else X
+
+    def cost(labels):
+        means = np.array([np.average(rows, 0, weights * (labels == j)) for j in range(4)])
+        centers = unit(means) if metric == "cosine" else means
+        return weights @ ((rows - centers[labels]) ** 2).sum(axis=1)
+
+    block = as_block(scipy.sparse.csr_array(X), Reading(cosine=metric == "cosine"))
+    partition = Partition(block, weights, np.arange(60) % 4).settled(100)
+    labels = partition.labels
+    assert partition.costs().sum() == pytest.approx(cost(labels), rel=1e-6)
+    for i, j in np.ndindex(60, 4):
+        assert cost(np.where(np.arange(60) == i, j, labels)) > cost(labels) - 1e-4

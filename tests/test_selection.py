@@ -264,3 +264,15 @@ def test_auto_is_choose_k_and_the_model_is_a_fitted_estimator():
 def test_wrong_arguments_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         choose_k(grid(2), **arguments)
+
+
+def test_many_clusters_that_partly_overlap_are_not_taken_for_a_few():
+    X = around(np.random.default_rng(1).uniform(0, 100, (100, 2)), 100)
+    assert 60 <= choose_k(X, random_state=0).k <= 100
+
+
+def test_a_convenient_split_has_few_groups():
+    answers = np.random.default_rng(0).integers(1, 6, (120, 6))
+    choice = choose_k(answers, random_state=0)
+    assert choice.k == 1
+    assert choice.alternatives[0] <= 6

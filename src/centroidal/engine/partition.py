@@ -103,7 +103,9 @@ def partition_search(
     data: Dataset, centers: np.ndarray, breaths: int, passes: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Improve the centres of diffuse rows. Each breath doubles the clusters, then halves them."""
-    assert data.whole and isinstance(block := data.whole.block, SparseBlock)
+    assert data.whole
+    block = data.whole.block
+    assert isinstance(block, SparseBlock)
     weights = np.ones(data.n) if data.weights is None else data.weights
     k = len(centers)
     best = Partition(block, weights, data.whole.labels(centers, in_order(k))).settled(1)

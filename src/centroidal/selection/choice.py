@@ -148,9 +148,8 @@ def _up_to(end: int, curve: Curve) -> Curve:
 def _judge(curves: dict[str, Curve], sweep: Sweep, criterion: str, end: int) -> rule.Verdict:
     """Apply the criterion. The gap statistic is costly, and joins `curves` only if it is asked."""
     if end == 1:
-        return rule.Verdict(
-            [1], "inertia", "No split could be scored: k_max or the rows allow none."
-        )
+        cause = "k_max is 1" if sweep.end > 1 else "too few rows differ"
+        return rule.Verdict([1], "inertia", f"No split could be scored: {cause}.")
     if criterion not in ("auto", "gap"):
         return rule.by_score(criterion, curves[criterion])
     reference = Reference(sweep.data, sweep.rng)

@@ -19,6 +19,8 @@ SHARP = 2.0
 _MARKED = 1.5
 _LUMP = 0.9  # With this share in one cluster, a split only sets outliers apart.
 _TWO_DOMINATES = 0.8
+_CLEAR_LEAD = 0.1  # Of one silhouette over another
+_HANDY = 6
 
 
 class Verdict(NamedTuple):
@@ -64,11 +66,11 @@ def by_default(scores: dict[str, Curve], sweep: Sweep, reference: Reference) -> 
     by_silhouette, why = _by_silhouette(silhouettes, ratios, sweep)
 
     @functools.cache
-    def is_real(k: int) -> bool:
-        # A marked elbow is evidence too, and lowers the bar.
-        return ratios[k] > 0 and reference.advantage(k, ratios[k]) * max(elbows[k] / _MARKED, 1) > 1
+    def evidence(k: int) -> float:
+        """Above 1 if the split is real. A marked elbow is evidence too."""
+        return ratios[k] and reference.advantage(k, ratios[k]) * max(elbows[k] / _MARKED, 1)
 
-    if elbows[k := by_elbow[0]] >= SHARP and is_real(k):
+    if elbows[k := by_elbow[0]] >= SHARP and evidence(k) > 1:
         reason = f"The fit improves sharply up to {k} clusters, and much more slowly after that."
         sharp = [k for k in by_elbow if elbows[k] >= SHARP]
         near = [j for j in ranked(silhouettes, sweep) if j <= max(FEW, 1.5 * k)]
@@ -77,13 +79,15 @@ def by_default(scores: dict[str, Curve], sweep: Sweep, reference: Reference) -> 
     best, end = ranked(silhouettes, sweep)[0], max(silhouettes)
     climbs = best > by_silhouette[0] and is_near_end(best, end)
     note = f"; the silhouette just keeps climbing, up to k = {end}" if climbs else ""
-    if is_real(k := by_silhouette[0]):
+    if evidence(k := by_silhouette[0]) > 1:
         return Verdict(by_silhouette, "silhouette", f"There is no sharp elbow, and {why}{note}.")
-    if k != 2 and is_real(2):
+    if k != 2 and evidence(2) > 1:
         reason = "Only the split in 2 is clearly tighter than one of data with no clusters."
         return Verdict([2, *by_silhouette], "silhouette", reason)
     reason = f"The best splits are not clearly tighter than those of data with no clusters{note}."
-    return Verdict([1, *by_silhouette], "silhouette", reason)
+    if evidence(k) < 0.5:  # Far from real, so a few groups are handier than many tighter ones.
+        k = next((j for j in by_silhouette if j <= _HANDY and (j > 2 or j == k)), k)
+    return Verdict([1, k, *by_silhouette], "silhouette", reason)
 
 
 def _by_silhouette(silhouettes: Curve, ratios: Curve, sweep: Sweep) -> tuple[list[int], str]:
@@ -95,5 +99,8 @@ def _by_silhouette(silhouettes: Curve, ratios: Curve, sweep: Sweep) -> tuple[lis
         return [2, *few], "2 clusters score far better than any more do"
     if abs(peak - (k := finer[0] if finer else 2)) <= 0.1 * k and peak < end:
         return [k, *order], f"the silhouette and the Calinski-Harabasz score agree on about {k}"
+    clear = k > FEW and silhouettes[k] > silhouettes[few[0]] + _CLEAR_LEAD
+    if clear and peak > FEW and not is_near_end(max(k, peak), end):
+        return [k, *order], f"{k} clusters have a far better silhouette than {FEW} or fewer"
     k = next((k for k in few if k > 2), 2)
     return [k, *few], f"{k} clusters have the best silhouette from 3 to {min(end, FEW)}"
