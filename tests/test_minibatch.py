@@ -212,3 +212,22 @@ def test_a_bad_batch_is_refused_and_changes_nothing():
 def test_bad_arguments(name, value):
     with pytest.raises(ValueError, match=name):
         MiniBatchKMeans(**{"n_clusters": 2, name: value}).partial_fit(S)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_starved_centres_go_where_the_rows_are_but_a_far_one_stays(metric):
+    X = np.random.default_rng(0).normal(size=(20_000, 64))
+    X[:, 0] += 30
+    X[::1000, 0] = -300
+
+    def sizes(ratio):
+        model = MiniBatchKMeans(200, metric=metric, reassignment_ratio=ratio, random_state=0)
+        for batch in np.split(X, 50):
+            model.partial_fit(batch)
+            if metric == "cosine":
+                assert np.allclose(np.linalg.norm(model.cluster_centers_, axis=1), 1)
+        labels = model.predict(X)
+        assert set(labels[::1000]).isdisjoint(np.delete(labels, slice(None, None, 1000)))
+        return np.bincount(labels, minlength=200)
+
+    assert (sizes(0.01) < 10).sum() <= (sizes(0) < 10).sum() / 2

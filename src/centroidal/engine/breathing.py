@@ -53,8 +53,12 @@ def split(
     labels, distances = data.whole.labels(centers, ranks), data.whole.distances(centers, ranks)
     far_rows = np.zeros(len(centers), np.int64)
     pick_far_rows(labels, distances, rng.random(256), np.zeros(len(centers)), far_rows)
-    added = centers[chosen] + _NUDGE * (data.take(far_rows[chosen]) - centers[chosen])
+    added = nudged(centers[chosen], data.take(far_rows[chosen]))
     return np.concatenate([centers, data.rounded(added)])
+
+
+def nudged(centers: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return centers + _NUDGE * (rows - centers)
 
 
 def merge(data: Dataset, centers: np.ndarray, masses: np.ndarray, k: int) -> np.ndarray:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from centroidal.blocks import threads
-from centroidal.blocks.block import Block
+from centroidal.blocks.block import Block, Reading
 from centroidal.blocks.convert import as_block, is_sparse
-from centroidal.engine.breathing import merge
+from centroidal.engine.breathing import merge, nudged
 from centroidal.engine.dataset import Dataset
 from centroidal.engine.lloyd import converge
 from centroidal.engine.options import Options, check_count, check_real
@@ -22,6 +22,8 @@ from centroidal.kernels.rows import NO_FLOATS
 
 _SURPRISE = 16  # By chance alone, a centre's strain is about the cost of one row.
 _FORGETTING = 0.97
+_STARVED, _MISSED = 0.3, 0.2  # Shares of the mean cluster's mass, and of its cost
+_LOOSENED = 0.1  # Of a split cluster's mass, each half keeps this much, so that they can part.
 _STARTING_PASSES = 10
 
 
@@ -63,6 +65,7 @@ class Stream:
         self.centers = np.multiply(centers, self.scale, dtype=np.float64, order="C")
         self.masses = np.zeros(len(centers))
         self.rows, self.cost = 0, 0.0  # Of everything so far
+        self._next_review = 0  # In rows
         self._futile = 0.0  # A strain that was not worth regrouping for, of late
 
     def learn(self, block: Block, weights: np.ndarray | None) -> Move:
@@ -77,12 +80,38 @@ class Stream:
         rounding = mass * 2.0**-44 if block.reading.cosine else 0
         lacks_centers = len(self.centers) < k and added > rounding
         self._futile *= _FORGETTING
-        if lacks_centers or (strain > max(bar, self._futile) and self.batching.reassignment_ratio):
+        # While each row has had a centre to itself, no strain can be called a surprise.
+        surprised = self.rows > k and strain > max(bar, self._futile)
+        if lacks_centers or (surprised and self.batching.reassignment_ratio):
             plain, added = added, self._regroup(*before, block, weights, added)
             if plain - added < strain / 2:
                 self._futile = 2 * strain
         self.rows, self.cost = self.rows + block.n, self.cost + added
+        if self.rows >= self._next_review and self.batching.reassignment_ratio:
+            self._next_review = 2 * self.rows
+            if before[1].any():
+                self._revive(block)
         return Move(cost / mass, saved / (before[1].sum() + mass))
+
+    def _revive(self, block: Block) -> None:
+        """Send centres that win few rows, and would hardly be missed, to share heavy clusters."""
+        centers, masses = self.centers.copy(), self.masses.copy()
+        starved = np.flatnonzero((masses > 0) & (masses < _STARVED * masses.mean()))
+        if not len(starved):
+            return
+        fed = np.delete(centers, starved, axis=0)
+        spare = as_block(centers[starved], Reading(n_threads=block.reading.n_threads))
+        losses = masses[starved] * spare.distances(fed, spare.nearest(fed))
+        idle = starved[losses < _MISSED * self.cost / len(centers)]
+        present, rows = np.unique(block.nearest(centers), return_index=True)
+        order = (-masses[present]).argsort(kind="stable")[: len(idle)]
+        order = order[masses[present[order]] >= masses.mean()]
+        heavy, idle = present[order], idle[: len(order)]
+        centers[idle] = nudged(centers[heavy], block.take(rows[order]))
+        if block.reading.cosine:
+            centers[idle] /= np.linalg.norm(centers[idle], axis=1, keepdims=True)
+        masses[idle] = masses[heavy] = masses[heavy] * _LOOSENED
+        self.centers, self.masses = centers, masses
 
     def _in_common_units(self, block: Block) -> Block:
         self.peak = max(self.peak, block.extent[0] / block.reading.scale)
