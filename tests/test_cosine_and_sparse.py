@@ -151,3 +151,20 @@ def test_hartigan_moves_end_where_no_single_move_pays(metric):
     assert partition.costs().sum() == pytest.approx(cost(labels), rel=1e-6)
     for i, j in np.ndindex(60, 4):
         assert cost(np.where(np.arange(60) == i, j, labels)) > cost(labels) - 1e-4
+
+
+@pytest.mark.filterwarnings("ignore:.*distinct rows")
+@pytest.mark.parametrize("seed", range(40))
+def test_odd_sparse_rows_keep_the_promises(seed):
+    rng = np.random.default_rng(seed)
+    n, d, k = rng.integers(12, 200), rng.integers(48, 400), rng.integers(2, 13)
+    X = rng.normal(size=(n, d)) * (rng.random((n, d)) < rng.choice([0.002, 0.02, 0.3]))
+    X = (X * 10.0 ** rng.integers(-3, 1 + 20 * (seed % 3 == 0), (n, 1)))[rng.integers(n, size=n)]
+    weights = 10.0 ** rng.integers(-60, 1, n) if seed % 2 else np.ones(n)
+    effort = ["fast", "balanced", "thorough", "balanced"][seed % 4]
+    model = KMeans(k, effort=effort, random_state=0)
+    labels = model.fit_predict(scipy.sparse.csr_array(X), sample_weight=weights)
+    assert len(set(labels)) == model.n_clusters_ == min(k, len(np.unique(X + 0.0, axis=0)))
+    assert_array_equal(labels, model.predict(X))
+    costs = ((X - model.cluster_centers_[labels]) ** 2).sum(axis=1)
+    assert model.inertia_ == pytest.approx(weights @ costs, rel=1e-9, abs=0)

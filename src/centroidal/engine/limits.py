@@ -8,13 +8,14 @@ import numpy as np
 
 from centroidal.blocks.block import Block
 from centroidal.engine.dataset import Dataset
-from centroidal.engine.lloyd import Clusters
+from centroidal.engine.lloyd import Clusters, in_order
 from centroidal.engine.options import Options
 from centroidal.engine.transport import Transport
-from centroidal.kernels.sums import COUNT
+from centroidal.kernels.sums import COUNT, MASS, SHIFT
 
 _COSTS_PER_CHUNK = 1 << 18
 _LOOSE_PASSES = 30
+_PATIENCE, _STALLED = 4, 1e-4  # They end once this many have saved under this share of the cost.
 _OVERSHOOT = 1.9  # From 2 on, a move would no longer lower the cost.
 
 
@@ -137,14 +138,16 @@ def _loosen(
     Centres overshoot their means, and each row discounts its own pull on its centre, as in
     Hartigan's method.
     """
-    k, last = len(centers), centers
+    k, costs = len(centers), []
     for done in range(passes):
-        tally = data.tally(centers, np.arange(k))
-        means = Clusters(data, k).means(centers, tally)
-        if np.array_equal(means, last):
+        tally, clusters = data.tally(centers, in_order(k)), Clusters(data, k)
+        means = clusters.means(centers, tally)
+        saved = (clusters.facts[MASS] * clusters.facts[SHIFT]).sum()
+        costs.append(data.costs(centers, in_order(k)).sum() - saved)
+        if done >= _PATIENCE and costs[-1] >= costs[-1 - _PATIENCE] * (1 - _STALLED):
             break
         sizes = tally.books[:, :, COUNT].sum(axis=0)
         assigner.surcharges = (sizes + 1) / np.maximum(sizes - 1, 1)
-        centers, last = centers + _OVERSHOOT * (means - centers) if done else means, means
+        centers = centers + _OVERSHOOT * (means - centers) if done else means
     assigner.surcharges = None
     return means

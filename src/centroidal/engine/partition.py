@@ -52,7 +52,8 @@ class Partition:
         worths = squares / self.sums.masses[: self.k]
         if self.block.reading.cosine:
             worths = 2 * np.sqrt(np.abs(squares)) - self.sums.masses[: self.k]
-        return np.maximum(np.bincount(self.labels, self.weights * self.block.squares) - worths, 0)
+        totals = np.bincount(self.labels, self.weights * self.block.squares, self.k)
+        return np.maximum(totals - worths, 0)
 
     def split(self, added: int, rng: np.random.Generator) -> "Partition":
         """Deal each cluster's rows at random into parts: the more it costs, the more parts."""
@@ -85,8 +86,9 @@ class Partition:
         return Partition(self.block, self.weights, owners[self.labels])
 
     def means(self) -> np.ndarray:
-        divisors = self.sums.masses[: self.k, None] * self.sums.zoom
-        return np.divide(self.sums.by_column[:, : self.k].T, divisors, order="C")
+        fresh = Partition(self.block, self.weights, self.labels)  # Moves leave rounding behind.
+        divisors = fresh.sums.masses[: fresh.k, None] * fresh.sums.zoom
+        return np.divide(fresh.sums.by_column[:, : fresh.k].T, divisors, order="C")
 
 
 def is_diffuse(data: Dataset, centers: np.ndarray) -> bool:

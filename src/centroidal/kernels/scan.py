@@ -70,13 +70,14 @@ def _sweep(
     stop: int,
     found: int,
     ceiling: Any,
+    with_gaps: bool,
 ) -> tuple[int, Any]:
     """Score `picks[start:stop]` as contenders after the `found`, and lower each row's `ceiling`."""
     v.store(s.picks, stop, v.splat(0, 4))
     weeded = found
     for first in range(start, stop, 4):
         if found >= weeded + _BATCH:
-            weeded = found = _weed(s, weeded, found, _threshold(screen, tile, ceiling))
+            weeded = found = _weed(s, weeded, found, _threshold(screen, tile, ceiling), with_gaps)
         multiply(screen, tile, codes, s.picks, first, s.scores, found * TILE)
         for p in range(np.uint64(first), np.uint64(min(first + 4, stop))):
             score, j = v.load(s.scores, found * TILE, TILE), s.picks[p]
@@ -97,15 +98,16 @@ def _threshold(screen: Screen, tile: np.ndarray, ceiling: Any) -> Any:
 
 
 @inline
-def _weed(s: _Scratch, start: int, stop: int, threshold: Any) -> Any:
+def _weed(s: _Scratch, start: int, stop: int, threshold: Any, with_gaps: bool) -> Any:
     """Drop the contenders in a range that no row can want, so that the scores stay in cache."""
     kept = np.uint64(start)
     for c in range(np.uint64(start), np.uint64(stop)):
         p, score = np.uint64(s.contenders[c]), v.load(s.scores, c * TILE, TILE)
-        s.gaps[p] = gap = v.least(score - threshold)
+        if with_gaps:
+            s.gaps[p] = v.least(score - threshold)
         v.store(s.scores, kept * TILE, score)
         s.contenders[kept] = p
-        kept += np.uint64(gap <= 0)  # A branch would often be mispredicted.
+        kept += np.uint64(v.bits(score <= threshold) != 0)  # A branch would often be mispredicted.
     return np.int64(kept)
 
 
@@ -205,7 +207,7 @@ def _scan(
             found = scanned = ZERO
             while scanned < count:
                 found, ceiling = _sweep(
-                    screen, tile, centers.codes, s, scanned, count, found, ceiling
+                    screen, tile, centers.codes, s, scanned, count, found, ceiling, remembers
                 )
                 threshold = _threshold(screen, tile, ceiling)
                 first_round, scanned = scanned == 0, count
