@@ -70,6 +70,39 @@ def test_many_centres_start_from_groups(effort):
     assert model.inertia_ < KMeans(2100, init=X[:2100]).fit(X).inertia_
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+def test_many_centres_with_weights_in_every_form(form, metric):
+    X, weights = oracle.blobs(20_000, 12, 300), 1 + np.arange(20_000) % 5
+    searched, plain = (
+        KMeans(8200, metric=metric, random_state=0, **options).fit(form(X), sample_weight=weights)
+        for options in ({"effort": "fast"}, {"init": X[:8200], "max_iter": 3})
+    )
+    assert len(set(searched.labels_)) == 8200
+    assert searched.inertia_ < plain.inertia_
+
+
+def test_many_centres_are_shared_out_fairly_beside_far_rows():
+    X = np.random.default_rng(0).standard_normal((30_000, 4))
+    plain = KMeans(2100, effort="fast", random_state=0).fit(X)
+    X[:3] *= 1e6
+    assert KMeans(2100, effort="fast", random_state=0).fit(X).inertia_ < 1.05 * plain.inertia_
+
+
+def test_many_centres_do_not_depend_on_units():
+    X = np.random.default_rng(0).lognormal(size=(12_000, 2))
+    plain, tiny = (KMeans(2100, effort="fast", random_state=0).fit(X * u) for u in (1, 2.0**-400))
+    np.testing.assert_array_equal(tiny.labels_, plain.labels_)
+
+
+def test_seeding_on_a_sample_keeps_every_far_row():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((20_000, 8))
+    X[:200] = rng.normal(1e4, 300, (200, 8))
+    model = KMeans(1000, algorithm="lloyd", max_iter=1, random_state=0).fit(X)
+    assert len(set(model.labels_[:200])) == 200
+
+
 @pytest.mark.parametrize(
     "name", ["s1", "s2", "s4", "a1", "a3", "unbalance", "birch1", "r15", "dim032"]
 )

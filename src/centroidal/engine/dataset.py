@@ -64,12 +64,15 @@ def by_block(indices: np.ndarray, starts: Sequence[int]) -> list[np.ndarray]:
 class Dataset:
     """Centres, costs and weights are in scaled units here. `single` rounds centres to float32."""
 
-    def __init__(self, blocks: Executor, weights: np.ndarray | None, single: bool) -> None:
-        """`weights` are positive, and near 1 at most."""
+    def __init__(
+        self, blocks: Executor, weights: np.ndarray | None, single: bool, outer_peak: float = 0
+    ) -> None:
+        """`weights` are positive, and near 1 at most. `outer_peak` is for `part`."""
         sizes, widths, readings, extents = zip(*blocks.map(_survey), strict=True)
         self.starts = [0, *itertools.accumulate(sizes)]
         self.n, self.d, self.weights, self.single = self.starts[-1], widths[0], weights, single
-        peak, finest = max(extent[0] for extent in extents), min(extent[1] for extent in extents)
+        peak = max(outer_peak, *(extent[0] for extent in extents))
+        finest = min(extent[1] for extent in extents)
         if peak == math.inf:
             refuse_faults(blocks, self.starts)
         self.reading: Reading = readings[0]
@@ -83,12 +86,17 @@ class Dataset:
             shares = np.split(weights, self.starts[1:-1])
         self.grid = grid_for((self.n, self.d), (peak, finest), weight_extent, self.reading.gaps)
         self.shards = blocks.derive(Shard, self.grid, each=shares)
-        if finest < peak * 2.0**-SUMMED_BITS:
+        self._peak = peak
+        if not outer_peak and finest < peak * 2.0**-SUMMED_BITS:
             self._check_range(peak)
 
     @classmethod
     def of(cls, block: Block, weights: np.ndarray | None = None, single: bool = False) -> Self:
         return cls(LocalExecutor([block]), weights, single)
+
+    def part(self, block: Block, weights: np.ndarray | None) -> "Dataset":
+        """Rows that come from these, in the same units however small they are."""
+        return Dataset(LocalExecutor([block]), weights, self.single, self._peak)
 
     def _check_range(self, peak: float) -> None:
         sizes = np.abs(self.take(np.arange(0, self.n, 1 + self.n // 64))).max(axis=1)
@@ -130,7 +138,7 @@ class Dataset:
     def subset(self, indices: np.ndarray, weights: np.ndarray | None) -> "Dataset":
         """The rows at rising `indices`, in memory, with these weights."""
         block = stack(list(self.shards.map(Shard.subset, each=self._by_shard(indices))))
-        return Dataset.of(block, weights, self.single)
+        return self.part(block, weights)
 
     def _by_shard(self, indices: np.ndarray) -> list[np.ndarray]:
         return by_block(indices, self.starts[:-1])

@@ -53,7 +53,7 @@ def sample(data: Dataset, size: int, anchors: np.ndarray, rng: np.random.Generat
         _draw, anchors, ranks, size / 2 / cost if cost else 0.0, per_mass, each=seeds
     )
     blocks, weights = zip(*drawn, strict=True)
-    return Dataset.of(stack(blocks), np.concatenate(weights), data.single)
+    return data.part(stack(blocks), np.concatenate(weights))
 
 
 def is_small(data: Dataset, size: int) -> bool:
@@ -72,20 +72,29 @@ def fit_on_sample(
     """Centres that `fit` finds on about `size` rows in memory.
 
     An even sample comes first. If the rows that lie far from its centres cost enough to deserve
-    one of their own, it is fitted again on a sample that seeks those rows out.
+    one of their own, it is fitted again on a sample that seeks those rows out, and again if even
+    that one leaves out far rows with a tenth of the cost.
     """
     if is_small(data, size):
         return fit(data)
     size = min(size, data.n)
     few = data.subset(data.rows_at((np.arange(size) + rng.random(size)) / size), None)
     centers = fit(few)
-    ranks = in_order(len(centers))
-    (distances,) = few.shards.map(Shard.distances, centers, ranks)
+    (distances,) = few.shards.map(Shard.distances, centers, in_order(len(centers)))
     reach = 4 * np.partition(distances, size * 99 // 100)[size * 99 // 100]
     del few, distances
-    overlooked = sum(data.shards.map(_cost_beyond, centers, ranks, reach))
-    if overlooked and overlooked > data.costs(centers, ranks).sum() / len(centers) / 10:
-        return fit(sample(data, size, centers, rng))
+
+    def far_cost(rows: Dataset) -> float:
+        return sum(rows.shards.map(_cost_beyond, centers, in_order(len(centers)), reach))
+
+    foreseen = 0.0
+    for share in 0.1 / len(centers), 0.1, 0.1:
+        unseen = far_cost(data) - foreseen
+        if unseen <= 0 or unseen <= share * data.costs(centers, in_order(len(centers))).sum():
+            break
+        centers = fit(few := sample(data, size, centers, rng))
+        foreseen = far_cost(few)
+        del few
     return centers
 
 
@@ -95,8 +104,13 @@ def summary(data: Dataset, size: int, anchors: np.ndarray, rng: np.random.Genera
     With few columns, that misjudges a clustering far less than a sample of the same size.
     """
     sites = sample(data, size, anchors, rng)
-    centers, cells = sites.take(np.arange(sites.n)), Clusters(data, sites.n)
-    means = cells.means(centers, data.tally(centers, in_order(sites.n)))
+    return gathered(data, sites.take(np.arange(sites.n)))[0]
+
+
+def gathered(data: Dataset, centers: np.ndarray) -> tuple[Dataset, np.ndarray]:
+    """Each centre's rows as one weighted row at their mean, and which centres have rows."""
+    cells = Clusters(data, len(centers))
+    means = cells.means(centers, data.tally(centers, in_order(len(centers))))
     filled = cells.facts[MASS] > 0
     block = as_block(means[filled], Reading(n_threads=data.reading.n_threads))
-    return Dataset.of(block, cells.facts[MASS, filled], data.single)
+    return data.part(block, cells.facts[MASS, filled]), filled

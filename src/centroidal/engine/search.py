@@ -9,6 +9,7 @@ from centroidal.blocks.dense import DenseBlock
 from centroidal.engine import seeding
 from centroidal.engine.breathing import breathe
 from centroidal.engine.dataset import Dataset
+from centroidal.engine.groups import search_in_groups
 from centroidal.engine.lloyd import converge, in_order
 from centroidal.engine.options import Options
 from centroidal.engine.partition import is_diffuse, partition_search
@@ -46,11 +47,13 @@ def search(
 
     def fit(few: Dataset) -> np.ndarray:
         if start is None and k > _MOST_UNDIVIDED:
-            centers = _divide_and_search(few, k, plan, rng)
+            centers, masses = search_in_groups(few, k, plan.breaths, plan.passes, rng)
+            centers = seeding.complete(few, _heaviest_first(centers, masses), k)
             if plan.finishes:
                 return breathe(few, centers, plan.breaths // 5, plan.passes, rng)
             return centers
-        centers = _improve(few, _seeds(few, k, rng) if start is None else start, plan, rng)
+        seeds = seeding.rough_seeds(few, k, rng) if start is None else start
+        centers = _improve(few, seeds, plan, rng)
         return centers if few is data else _heaviest_first(centers, _masses(few, centers))
 
     return seeding.complete(data, fit_on_sample(data, _sample_size(data, k, plan), fit, rng), k)
@@ -63,10 +66,6 @@ def passes_after(data: Dataset, options: Options) -> int:
         return options.max_iter
     has_bounds = is_small(data, _sample_size(data, k, plan)) and k <= _MOST_UNDIVIDED
     return min(options.max_iter, 2 * plan.passes) if has_bounds else 0
-
-
-def _seeds(data: Dataset, k: int, rng: np.random.Generator) -> np.ndarray:
-    return seeding.seed_on_sample(data, k, 8, 2, rng)  # Rough ones do, as the search mends them.
 
 
 def _masses(data: Dataset, centers: np.ndarray) -> np.ndarray:
@@ -111,22 +110,3 @@ def _improve(
     if swaps:
         centers = swap_search(data, centers, plan.swap_work * (k + 8) * 800 * math.sqrt(room), rng)
     return centers
-
-
-def _divide_and_search(data: Dataset, k: int, plan: Plan, rng: np.random.Generator) -> np.ndarray:
-    """Search each of about √k groups by itself, which takes √k times fewer distances."""
-    assert data.whole
-    seeds = _seeds(data, math.isqrt(k), rng)
-    _, _, groups, ranks, _ = converge(data, seeds, Options(max_iter=plan.passes, tol=0), rng)
-    labels = data.whole.labels(groups, ranks)
-    sizes = np.bincount(labels)
-    claims = np.sqrt(data.masses(groups, ranks)) * np.sqrt(data.costs(groups, ranks))
-    ends = np.round(np.cumsum(claims) * ((k - len(sizes)) / (claims.sum() or 1)))
-    quotas = np.minimum(1 + np.diff(ends, prepend=0).astype(int), sizes)
-    members = np.split(labels.argsort(kind="stable"), sizes.cumsum()[:-1])
-    found, masses = [], []
-    for rows, quota in zip(members, quotas.tolist(), strict=True):
-        group = data.subset(rows, None if data.weights is None else data.weights[rows])
-        found.append(breathe(group, _seeds(group, quota, rng), plan.breaths, plan.passes, rng))
-        masses.append(_masses(group, found[-1]))
-    return seeding.complete(data, _heaviest_first(np.concatenate(found), np.concatenate(masses)), k)

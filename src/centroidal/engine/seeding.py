@@ -36,6 +36,11 @@ def greedy_plus_plus(data: Dataset, k: int, rng: np.random.Generator) -> np.ndar
     return complete(data, seed_on_sample(data, k, 16, 2 + int(math.log(k)), rng), k)
 
 
+def rough_seeds(data: Dataset, k: int, rng: np.random.Generator) -> np.ndarray:
+    """Quick ones, for a search to mend."""
+    return seed_on_sample(data, k, 8, 2, rng)
+
+
 def seed_on_sample(
     data: Dataset, k: int, rows_each: int, trials: int, rng: np.random.Generator
 ) -> np.ndarray:

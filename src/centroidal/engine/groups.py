@@ -1,0 +1,80 @@
+"""The search for very many centres: about √k groups of rows, each searched by itself.
+
+That takes √k times fewer distances, but a border between groups may cut through a cluster. So the
+groups are then drawn again around the centres, and each row goes with its nearest centre.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from centroidal.engine import seeding
+from centroidal.engine.breathing import breathe
+from centroidal.engine.dataset import Dataset
+from centroidal.engine.lloyd import converge, in_order
+from centroidal.engine.options import Options
+from centroidal.engine.sampling import gathered
+
+_MANY = 8192  # Past this, work within groups is cheap beside a pass over all the centres.
+
+
+def search_in_groups(
+    data: Dataset, k: int, breaths: int, passes: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Up to k centres for data in memory, and the mass that each has in its group."""
+    centers = _seed_in_groups(data, k, passes, rng)
+    for more_breaths in (0, 2) if k > _MANY else (0,):
+        found, masses = [], []
+        for group, start in _regroup(data, centers, rng):
+            found.append(breathe(group, start, breaths + more_breaths, passes, rng))
+            masses.append(group.masses(found[-1], in_order(len(found[-1]))))
+        centers = np.concatenate(found)
+    return centers, np.concatenate(masses)
+
+
+def _seed_in_groups(data: Dataset, k: int, passes: int, rng: np.random.Generator) -> np.ndarray:
+    labels, distances = _divide(data, math.isqrt(k), passes, rng)
+    weights = np.ones(data.n) if data.weights is None else data.weights
+    masses, costs = np.bincount(labels, weights), np.bincount(labels, weights * distances)
+    # A few centres are held back for the farthest rows, whichever group they are in.
+    quotas = _share_out(k - k // 32, np.sqrt(masses) * np.sqrt(costs), np.bincount(labels))
+    centers = [
+        breathe(group, seeding.rough_seeds(group, quota, rng), 0, passes, rng)
+        for group, quota in zip(_groups(data, labels), quotas.tolist(), strict=True)
+    ]
+    return seeding.complete(data, np.concatenate(centers), k)
+
+
+def _share_out(k: int, claims: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """One centre for each group, and the rest by its claim, up to one for each row."""
+    for _ in range(10):  # What a full group cannot take goes to the others.
+        claims = np.minimum(claims / (claims.sum() or 1) * (k - len(sizes)), sizes - 1)
+    return np.minimum(1 + np.diff(np.round(claims.cumsum()), prepend=0).astype(int), sizes)
+
+
+def _regroup(
+    data: Dataset, centers: np.ndarray, rng: np.random.Generator
+) -> Iterator[tuple[Dataset, np.ndarray]]:
+    """Groups of neighbouring clusters: the rows of each, and the means of its clusters."""
+    assert data.whole
+    cells, filled = gathered(data, centers)
+    group_of_cell, _ = _divide(cells, math.isqrt(cells.n), 10, rng)
+    cell_of_row = (filled.cumsum() - 1)[data.whole.labels(centers, in_order(len(centers)))]
+    for number, group in enumerate(_groups(data, group_of_cell[cell_of_row])):
+        yield group, data.rounded(cells.take(np.flatnonzero(group_of_cell == number)))
+
+
+def _divide(
+    data: Dataset, count: int, passes: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's group, and its squared distance from the group's middle."""
+    assert data.whole
+    seeds = seeding.random_rows(data, count, rng)  # k-means++ makes less even groups.
+    _, _, middles, ranks, _ = converge(data, seeds, Options(max_iter=passes, tol=0), rng)
+    return data.whole.labels(middles, ranks), data.whole.distances(middles, ranks)
+
+
+def _groups(data: Dataset, labels: np.ndarray) -> Iterator[Dataset]:
+    for rows in np.split(labels.argsort(kind="stable"), np.bincount(labels).cumsum()[:-1]):
+        yield data.subset(rows, None if data.weights is None else data.weights[rows])
