@@ -23,10 +23,11 @@ def search_in_groups(
     data: Dataset, k: int, breaths: int, passes: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Up to k centres for data in memory, and the mass that each has in its group."""
-    centers = _seed_in_groups(data, k, passes, rng)
+    # A few centres are held back for the farthest rows, whichever groups those are in.
+    centers = _seed_in_groups(data, k - k // 32, passes, rng)
     for more_breaths in (0, 2) if k > _MANY else (0,):
         found, masses = [], []
-        for group, start in _regroup(data, centers, rng):
+        for group, start in _regroup(data, centers, k, rng):
             found.append(breathe(group, start, breaths + more_breaths, passes, rng))
             masses.append(group.masses(found[-1], in_order(len(found[-1]))))
         centers = np.concatenate(found)
@@ -37,13 +38,12 @@ def _seed_in_groups(data: Dataset, k: int, passes: int, rng: np.random.Generator
     labels, distances = _divide(data, math.isqrt(k), passes, rng)
     weights = np.ones(data.n) if data.weights is None else data.weights
     masses, costs = np.bincount(labels, weights), np.bincount(labels, weights * distances)
-    # A few centres are held back for the farthest rows, whichever group they are in.
-    quotas = _share_out(k - k // 32, np.sqrt(masses) * np.sqrt(costs), np.bincount(labels))
+    quotas = _share_out(k, np.sqrt(masses) * np.sqrt(costs), np.bincount(labels))
     centers = [
         breathe(group, seeding.rough_seeds(group, quota, rng), 0, passes, rng)
         for group, quota in zip(_groups(data, labels), quotas.tolist(), strict=True)
     ]
-    return seeding.complete(data, np.concatenate(centers), k)
+    return np.concatenate(centers)
 
 
 def _share_out(k: int, claims: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -54,15 +54,19 @@ def _share_out(k: int, claims: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
 
 def _regroup(
-    data: Dataset, centers: np.ndarray, rng: np.random.Generator
+    data: Dataset, centers: np.ndarray, k: int, rng: np.random.Generator
 ) -> Iterator[tuple[Dataset, np.ndarray]]:
-    """Groups of neighbouring clusters: the rows of each, and the means of its clusters."""
+    """Groups of neighbouring clusters: the rows of each, and its share of k centres."""
     assert data.whole
     cells, filled = gathered(data, centers)
     group_of_cell, _ = _divide(cells, math.isqrt(cells.n), 10, rng)
-    cell_of_row = (filled.cumsum() - 1)[data.whole.labels(centers, in_order(len(centers)))]
-    for number, group in enumerate(_groups(data, group_of_cell[cell_of_row])):
-        yield group, data.rounded(cells.take(np.flatnonzero(group_of_cell == number)))
+    ranks = in_order(len(centers))
+    labels = group_of_cell[filled.cumsum() - 1][data.whole.labels(centers, ranks)]
+    farthest = np.argsort(-data.whole.distances(centers, ranks), kind="stable")[: k - cells.n]
+    quotas = np.bincount(np.append(group_of_cell, labels[farthest]))
+    for number, group in enumerate(_groups(data, labels)):
+        means = data.rounded(cells.take(np.flatnonzero(group_of_cell == number)))
+        yield group, seeding.complete(group, means, int(quotas[number]))
 
 
 def _divide(
