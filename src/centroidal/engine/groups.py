@@ -23,8 +23,8 @@ def search_in_groups(
     data: Dataset, k: int, breaths: int, passes: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Up to k centres for data in memory, and the mass that each has in its group."""
-    # A few centres are held back for the farthest rows, whichever groups those are in.
-    centers = _seed_in_groups(data, k - k // 32, passes, rng)
+    # Some centres are held back for the farthest rows, whichever groups those are in.
+    centers = _seed_in_groups(data, k - k // 8, passes, rng)
     for more_breaths in (0, 2) if k > _MANY else (0,):
         found, masses = [], []
         for group, start in _regroup(data, centers, k, rng):
