@@ -12,7 +12,7 @@ import numpy as np
 from centroidal.engine import seeding
 from centroidal.engine.breathing import breathe
 from centroidal.engine.dataset import Dataset
-from centroidal.engine.lloyd import converge, in_order
+from centroidal.engine.lloyd import Stage, converge, in_order
 from centroidal.engine.options import Options
 from centroidal.engine.sampling import gathered
 
@@ -35,12 +35,11 @@ def search_in_groups(
 
 
 def _seed_in_groups(data: Dataset, k: int, passes: int, rng: np.random.Generator) -> np.ndarray:
-    labels, distances = _divide(data, math.isqrt(k), passes, rng)
-    weights = np.ones(data.n) if data.weights is None else data.weights
-    masses, costs = np.bincount(labels, weights), np.bincount(labels, weights * distances)
-    quotas = _share_out(k, np.sqrt(masses) * np.sqrt(costs), np.bincount(labels))
+    labels, (_, _, middles, ranks, _) = _divide(data, math.isqrt(k), passes, rng)
+    claims = np.sqrt(data.masses(middles, ranks)) * np.sqrt(data.costs(middles, ranks))
+    quotas, options = _share_out(k, claims, np.bincount(labels)), Options(max_iter=passes, tol=0)
     centers = [
-        breathe(group, seeding.rough_seeds(group, quota, rng), 0, passes, rng)
+        converge(group, seeding.rough_seeds(group, quota, rng), options, rng).centers
         for group, quota in zip(_groups(data, labels), quotas.tolist(), strict=True)
     ]
     return np.concatenate(centers)
@@ -71,12 +70,12 @@ def _regroup(
 
 def _divide(
     data: Dataset, count: int, passes: int, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's group, and its squared distance from the group's middle."""
+) -> tuple[np.ndarray, Stage]:
+    """Each row's group, and the assignment that made the groups."""
     assert data.whole
     seeds = seeding.random_rows(data, count, rng)  # k-means++ makes less even groups.
-    _, _, middles, ranks, _ = converge(data, seeds, Options(max_iter=passes, tol=0), rng)
-    return data.whole.labels(middles, ranks), data.whole.distances(middles, ranks)
+    stage = converge(data, seeds, Options(max_iter=passes, tol=0), rng)
+    return data.whole.labels(stage.centers, stage.ranks), stage
 
 
 def _groups(data: Dataset, labels: np.ndarray) -> Iterator[Dataset]:

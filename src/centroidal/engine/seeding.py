@@ -33,15 +33,15 @@ def complete(data: Dataset, centers: np.ndarray, k: int, seed: int | None = None
 
 def greedy_plus_plus(data: Dataset, k: int, rng: np.random.Generator) -> np.ndarray:
     """Greedy k-means++, on a sample if the data is large."""
-    return complete(data, seed_on_sample(data, k, 16, 2 + int(math.log(k)), rng), k)
+    return complete(data, _seed_on_sample(data, k, 16, 2 + int(math.log(k)), rng), k)
 
 
 def rough_seeds(data: Dataset, k: int, rng: np.random.Generator) -> np.ndarray:
     """Quick ones, for a search to mend."""
-    return seed_on_sample(data, k, 8, 2, rng)
+    return _seed_on_sample(data, k, 8, 2, rng)
 
 
-def seed_on_sample(
+def _seed_on_sample(
     data: Dataset, k: int, rows_each: int, trials: int, rng: np.random.Generator
 ) -> np.ndarray:
     # A sample takes five times the room of float32 rows, with the forms that measuring needs.
