@@ -1,5 +1,6 @@
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from benchmarks import peers
 from benchmarks.harness import duration, geometric_mean, ratio, sse, table, timed
@@ -91,6 +92,9 @@ def chart(results):
                     label=library,
                 )
             ax.set(xscale="log")
+            ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+            ax.xaxis.set_major_formatter("{x:g}")
+            ax.xaxis.set_minor_formatter("")
             ax.set_title(workload, fontsize=10)
     figure.supxlabel("Seconds")
     figure.supylabel("SSE above the lowest, %")
